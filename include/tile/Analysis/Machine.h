@@ -1,0 +1,34 @@
+// The hardware that runs one program of a kernel. Internal.
+
+#ifndef TILE_ANALYSIS_MACHINE_H
+#define TILE_ANALYSIS_MACHINE_H
+
+#include "mlir/IR/Operation.h"
+#include "tile/Target/Chip.h"
+
+namespace mlir::tile {
+
+struct Machine {
+  const Chip &chip;
+  /// The threads that share the program's tiles.
+  Threads threads;
+
+  /// The machine of the kernel that is or holds `op`, which `checkTargetIsSet` has accepted.
+  static Machine of(Operation *op);
+
+  /// A tile's layout. A scalar is replicated over every thread.
+  Layout getLayout(Type tile) const;
+
+  /// Whether a program's CTAs form a hardware cluster.
+  bool isClustered() const { return threads.ctas > 1 && threads.ctas <= chip.maxCluster; }
+};
+
+/// The chip named by the module that is or holds `op`. Without one, reports an error and gives null.
+const Chip *getTargetChip(Operation *op);
+
+/// Reports an error unless `--tile-set-target` has run on this kernel.
+LogicalResult checkTargetIsSet(Operation *kernel);
+
+} // namespace mlir::tile
+
+#endif // TILE_ANALYSIS_MACHINE_H

@@ -1,0 +1,1 @@
+tile_tablegen(Passes.td ConversionPasses.h.inc -gen-pass-decls -name TileConversion)

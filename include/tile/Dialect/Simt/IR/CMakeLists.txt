@@ -1,0 +1,5 @@
+tile_tablegen(SimtOps.td SimtDialect.h.inc -gen-dialect-decls -dialect=simt)
+tile_tablegen(SimtOps.td SimtDialect.cpp.inc -gen-dialect-defs -dialect=simt)
+tile_tablegen(SimtOps.td SimtEnums.h.inc -gen-enum-decls)
+tile_tablegen(SimtOps.td SimtEnums.cpp.inc -gen-enum-defs)
+tile_ops(SimtOps)

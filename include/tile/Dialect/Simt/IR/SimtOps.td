@@ -1,0 +1,348 @@
+// The per-thread level. Internal: nothing here is kept stable between releases.
+
+#ifndef TILE_DIALECT_SIMT_IR_SIMTOPS_TD
+#define TILE_DIALECT_SIMT_IR_SIMTOPS_TD
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Simt_Dialect : Dialect {
+  let name = "simt";
+  let cppNamespace = "::mlir::tile::simt";
+  let summary = "Internal. What one GPU thread does, for any vendor";
+  let description = [{
+    A kernel at this level is a `func.func` over scalars, with `arith`, `math`, `scf`, the scalar
+    forms of `tile.div` and its kin, and `llvm` pointers, `getelementptr`, `alloca` and short
+    vectors. Address space 1 is global memory, 3 is shared memory, and 7 is the shared memory of any
+    CTA of the cluster.
+
+    The function carries `simt.threads`, `simt.cluster` (the hardware cluster's size, 1 for none),
+    `simt.shared_bytes` and optionally `simt.min_ctas` (CTAs that should fit one multiprocessor).
+    An argument marked `simt.tensor_map` is a generic pointer to a 128-byte map passed by value.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+class Simt_Op<string mnemonic, list<Trait> traits = []> : Op<Simt_Dialect, mnemonic, traits>;
+
+// An op without operands or results.
+class Simt_Statement<string mnemonic> : Simt_Op<mnemonic> {
+  let assemblyFormat = "attr-dict";
+}
+
+// An op that waits until at most `pending` committed groups are in flight.
+class Simt_Wait<string mnemonic> : Simt_Op<mnemonic> {
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
+def Simt_Pointer : Type<CPred<"::llvm::isa<::mlir::LLVM::LLVMPointerType>($_self)">, "pointer">;
+class Simt_PointerIn<int space, string what> : Type<
+    CPred<"$_self == ::mlir::LLVM::LLVMPointerType::get($_self.getContext(), " # space # ")">,
+    "pointer to " # what>,
+  BuildableType<"::mlir::LLVM::LLVMPointerType::get($_builder.getContext(), " # space # ")">;
+def Simt_MapPointer : Simt_PointerIn<0, "a tensor map">;
+def Simt_GlobalPointer : Simt_PointerIn<1, "global memory">;
+def Simt_SharedPointer : Simt_PointerIn<3, "shared memory">;
+def Simt_PeerPointer : Simt_PointerIn<7, "a cluster's shared memory">;
+
+def Simt_Word : AnyTypeOf<[I8, I16, I32, I64, FixedVectorOfLengthAndType<[2, 4], [I32]>]>;
+
+class Simt_Enum<string name, list<string> cases> : I32EnumAttr<name, name,
+    !foreach(i, !range(cases), I32EnumAttrCase<cases[i], i, !tolower(cases[i])>)> {
+  let cppNamespace = "::mlir::tile::simt";
+}
+def Simt_Ordering : Simt_Enum<"Ordering", ["Relaxed", "Acquire", "Release"]>;
+def Simt_ShuffleMode : Simt_Enum<"ShuffleMode", ["Xor", "Index"]>;
+def Simt_AtomicOperation : Simt_Enum<"AtomicOperation",
+                                     ["Add", "Max", "Min", "UMax", "UMin", "Exchange"]>;
+def Simt_Operand : Simt_Enum<"OperandKind",
+                             ["F16", "BF16", "E4M3", "E5M2", "S8", "U8", "TF32", "F32", "F64"]>;
+
+//===------------------------------------------------------------------------------------------===//
+// Position
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_ThreadIdOp : Simt_Op<"thread_id", [Pure]> {
+  let summary = "The thread's number in its CTA";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_CtaIdOp : Simt_Op<"cta_id", [Pure]> {
+  let summary = "The CTA's number in the launch, whose low bits are its rank in the cluster";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_SharedBaseOp : Simt_Op<"shared_base", [Pure]> {
+  let summary = "The start of the CTA's shared memory, aligned to 1,024 bytes";
+  let results = (outs Simt_SharedPointer:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Simt_PeerAddressOp : Simt_Op<"peer_address", [Pure]> {
+  let summary = "The same place in the shared memory of the cluster's CTA with this rank";
+  let arguments = (ins Simt_SharedPointer:$address, I32:$rank);
+  let results = (outs Simt_PeerPointer:$result);
+  let assemblyFormat = "$address `,` $rank attr-dict";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Memory
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_LoadOp : Simt_Op<"load", [AttrSizedOperandSegments]> {
+  let summary = "Reads a naturally aligned word, or gives `otherwise` if the predicate is false";
+  let description = "With an ordering, a word of up to 8 bytes is read atomically, device-wide.";
+  let arguments = (ins Simt_Pointer:$address, Optional<I1>:$predicate,
+                       Optional<Simt_Word>:$otherwise, OptionalAttr<Simt_Ordering>:$ordering);
+  let results = (outs Simt_Word:$result);
+  let assemblyFormat = [{
+    ($ordering^)? $address (`if` $predicate^ `else` $otherwise `:` type($otherwise))? attr-dict
+    `from` type($address) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Simt_StoreOp : Simt_Op<"store"> {
+  let summary = "Writes a naturally aligned word, unless the predicate is false";
+  let description = "With an ordering, a word of up to 8 bytes is written atomically, device-wide.";
+  let arguments = (ins Simt_Word:$value, Simt_Pointer:$address, Optional<I1>:$predicate,
+                       OptionalAttr<Simt_Ordering>:$ordering);
+  let assemblyFormat = [{
+    ($ordering^)? $value `,` $address (`if` $predicate^)? attr-dict
+    `:` type($value) `,` type($address)
+  }];
+}
+
+def Simt_AtomicOp : Simt_Op<"atomic", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "A relaxed, device-wide update that gives the old value";
+  let description = "On floats, `max` and `min` propagate NaN.";
+  let arguments = (ins Simt_AtomicOperation:$kind, Simt_Pointer:$address,
+                       AnyTypeOf<[I32, I64, F16, BF16, F32, F64]>:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$kind $address `,` $value attr-dict `:` type($address) `,` type($value)";
+}
+
+def Simt_CompareExchangeOp : Simt_Op<"compare_exchange",
+                                     [AllTypesMatch<["expected", "value", "result"]>]> {
+  let summary = "A relaxed, device-wide compare-and-swap that gives the old value";
+  let arguments = (ins Simt_Pointer:$address, AnyTypeOf<[I32, I64]>:$expected, AnyType:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $address `,` $expected `,` $value attr-dict `:` type($address) `,` type($value)
+  }];
+}
+
+def Simt_FenceOp : Simt_Statement<"fence"> {
+  let summary = "Acquires and releases across the device";
+}
+
+def Simt_ProxyFenceOp : Simt_Statement<"proxy_fence"> {
+  let summary = "Orders the thread's accesses to shared memory before later asynchronous ones";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Cooperation
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_ShuffleOp : Simt_Op<"shuffle", [SameOperandsAndResultType]> {
+  let summary = "Reads the value of lane `lane`, or of the own lane xor `lane`; all lanes take part";
+  let arguments = (ins Simt_ShuffleMode:$mode, I32:$value, I32:$lane);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$mode $value `,` $lane attr-dict `:` type($result)";
+}
+
+def Simt_BallotOp : Simt_Op<"ballot"> {
+  let summary = "The warp's predicates, with lane 0 in the lowest bit; all lanes take part";
+  let arguments = (ins I1:$predicate);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$predicate attr-dict";
+}
+
+def Simt_WarpBarrierOp : Simt_Statement<"warp_barrier"> {
+  let summary = "Joins the warp's lanes and orders their accesses";
+}
+
+def Simt_BarrierOp : Simt_Op<"barrier"> {
+  let summary = "Joins the CTA's threads, or only its first `threads`, and orders their accesses";
+  let arguments = (ins OptionalAttr<I32Attr>:$threads);
+  let assemblyFormat = "($threads^)? attr-dict";
+}
+
+def Simt_ClusterArriveOp : Simt_Op<"cluster_arrive"> {
+  let summary = "Arrives at the hardware cluster's barrier, releasing unless it is `relaxed`";
+  let arguments = (ins UnitAttr:$relaxed);
+  let assemblyFormat = "(`relaxed` $relaxed^)? attr-dict";
+}
+
+def Simt_ClusterWaitOp : Simt_Statement<"cluster_wait"> {
+  let summary = "Waits for every thread of the hardware cluster to arrive, and acquires";
+}
+
+def Simt_PauseOp : Simt_Statement<"pause"> {
+  let summary = "Lets others run for a moment, in a polling loop";
+}
+
+def Simt_SetRegistersOp : Simt_Op<"set_registers"> {
+  let summary = "Raises or lowers the registers of each thread of a warp group";
+  let arguments = (ins I32Attr:$count, UnitAttr:$raise);
+  let assemblyFormat = "(`raise` $raise^)? $count attr-dict";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Asynchronous copies
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_CopyAsyncOp : Simt_Op<"copy_async"> {
+  let summary = "Starts to fill 4, 8 or 16 bytes of shared memory";
+  let description = "Only the first `valid` bytes are read; the rest become zero.";
+  let arguments = (ins Simt_SharedPointer:$destination, Simt_GlobalPointer:$source, I32Attr:$bytes,
+                       I32:$valid);
+  let assemblyFormat = "$destination `,` $source `,` $valid `of` $bytes attr-dict";
+}
+
+def Simt_CopyCommitOp : Simt_Statement<"copy_commit"> {
+  let summary = "Closes a group of the thread's `copy_async`s";
+}
+
+def Simt_CopyWaitOp : Simt_Wait<"copy_wait"> {
+  let summary = "Waits until at most `pending` of the thread's groups of copies are in flight";
+}
+
+def Simt_MbarrierInitOp : Simt_Op<"mbarrier_init"> {
+  let summary = "Sets up an 8-byte barrier whose phases each take `count` arrivals";
+  let arguments = (ins Simt_SharedPointer:$barrier, I32Attr:$count);
+  let assemblyFormat = "$barrier `,` $count attr-dict";
+}
+
+def Simt_MbarrierArriveOp : Simt_Op<"mbarrier_arrive"> {
+  let summary = "Arrives, after adding `bytes` to what the phase expects from bulk copies";
+  let description = "The barrier may be a peer's, and then there are no `bytes`.";
+  let arguments = (ins AnyTypeOf<[Simt_SharedPointer, Simt_PeerPointer]>:$barrier,
+                       OptionalAttr<I32Attr>:$bytes);
+  let assemblyFormat = "$barrier (`expect` $bytes^)? attr-dict `:` type($barrier)";
+}
+
+def Simt_MbarrierWaitOp : Simt_Op<"mbarrier_wait"> {
+  let summary = "Waits until the phase with this parity is complete";
+  let arguments = (ins Simt_SharedPointer:$barrier, I32:$parity);
+  let assemblyFormat = "$barrier `,` $parity attr-dict";
+}
+
+def Simt_BulkLoadOp : Simt_Op<"bulk_load", [AttrSizedOperandSegments]> {
+  let summary = "Starts to copy one box of a tensor map, which completes on a barrier";
+  let description = [{
+    Coordinates run from the innermost axis. With `multicast`, the box and the completion reach the
+    same places in each CTA of the cluster whose bit is set.
+  }];
+  let arguments = (ins Simt_SharedPointer:$destination, Simt_MapPointer:$map,
+                       Simt_SharedPointer:$barrier, Variadic<I32>:$coordinates,
+                       Optional<I16>:$multicast);
+  let assemblyFormat = [{
+    $destination `,` $map `[` $coordinates `]` `on` $barrier (`multicast` $multicast^)? attr-dict
+  }];
+}
+
+def Simt_BulkStoreOp : Simt_Op<"bulk_store"> {
+  let summary = "Starts to copy one box from shared memory to a tensor map";
+  let arguments = (ins Simt_SharedPointer:$source, Simt_MapPointer:$map,
+                       Variadic<I32>:$coordinates);
+  let assemblyFormat = "$source `,` $map `[` $coordinates `]` attr-dict";
+}
+
+def Simt_BulkCommitOp : Simt_Statement<"bulk_commit"> {
+  let summary = "Closes a group of the thread's bulk stores";
+}
+
+def Simt_BulkWaitOp : Simt_Wait<"bulk_wait"> {
+  let summary = "Waits until at most `pending` groups of bulk stores still read shared memory";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Matrix units
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_LoadMatrixOp : Simt_Op<"load_matrix"> {
+  let summary = "The warp reads 1, 2 or 4 matrices of 8 x 8 16-bit elements";
+  let description = [{
+    Lane 8m + r gives the address of row r of matrix m. In result m, lane l gets elements
+    2 (l % 4) and 2 (l % 4) + 1 of row l / 4 of that matrix, or of its transpose.
+  }];
+  let arguments = (ins Simt_SharedPointer:$address, UnitAttr:$transposed);
+  let results = (outs Variadic<I32>:$results);
+  let assemblyFormat = "(`transposed` $transposed^)? $address attr-dict `:` type($results)";
+}
+
+def Simt_StoreMatrixOp : Simt_Op<"store_matrix"> {
+  let summary = "The inverse of `load_matrix`";
+  let arguments = (ins Simt_SharedPointer:$address, Variadic<I32>:$values, UnitAttr:$transposed);
+  let assemblyFormat = "(`transposed` $transposed^)? $address `,` $values attr-dict";
+}
+
+def Simt_MmaOp : Simt_Op<"mma", [AttrSizedOperandSegments]> {
+  let summary = "One warp's matrix instruction of shape [m, n, k]";
+  let description = [{
+    `a` and `b` are the lane's fragments packed into `i32`s (`f64`s for that type), in the
+    instruction's own order. The accumulators are `f32`, `i32` or `f64` scalars.
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$shape, Simt_Operand:$a_kind, Simt_Operand:$b_kind,
+                       Variadic<AnyTypeOf<[I32, F64]>>:$a, Variadic<AnyTypeOf<[I32, F64]>>:$b,
+                       Variadic<AnyTypeOf<[F32, I32, F64]>>:$acc);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $shape $a_kind `(` $a `)` $b_kind `(` $b `)` `(` $acc `)` attr-dict
+    `:` functional-type(operands, results)
+  }];
+}
+
+def Simt_MatrixDescriptorOp : Simt_Op<"matrix_descriptor", [Pure]> {
+  let summary = "Describes an operand of `group_mma` in shared memory";
+  let description = [{
+    `leading` and `stride` are the instruction's two byte offsets, and `swizzle` is 0, 32, 64 or 128
+    bytes. Adding n to the result moves the address by 16 n bytes.
+  }];
+  let arguments = (ins Simt_SharedPointer:$address, I32Attr:$leading, I32Attr:$stride,
+                       I32Attr:$swizzle);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$address `leading` $leading `stride` $stride `swizzle` $swizzle attr-dict";
+}
+
+def Simt_GroupMmaOp : Simt_Op<"group_mma", [AttrSizedOperandSegments]> {
+  let summary = "Starts a warp group's matrix instruction of shape [m, n, k]";
+  let description = [{
+    `a` is one descriptor or four `i32`s, and `b` is a descriptor. An operand in shared memory is
+    contiguous along k unless it is transposed. If `accumulate` is false, `acc` counts as zero.
+    Until `group_mma_wait` hands the results on, only another `group_mma` may use them.
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$shape, Simt_Operand:$a_kind, Simt_Operand:$b_kind,
+                       Variadic<AnyTypeOf<[I32, I64]>>:$a, I64:$b,
+                       Variadic<AnyTypeOf<[F32, I32]>>:$acc, I1:$accumulate,
+                       UnitAttr:$a_transposed, UnitAttr:$b_transposed);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $shape $a_kind `(` $a `)` $b_kind `(` $b `)` `(` $acc `)` `if` $accumulate attr-dict
+    `:` `(` type($a) `)` `,` `(` type($acc) `)` `->` type($results)
+  }];
+}
+
+def Simt_GroupMmaFenceOp : Simt_Statement<"group_mma_fence"> {
+  let summary = "Orders the thread's register accesses before later `group_mma`s";
+}
+
+def Simt_GroupMmaCommitOp : Simt_Statement<"group_mma_commit"> {
+  let summary = "Closes a group of `group_mma`s";
+}
+
+def Simt_GroupMmaWaitOp : Simt_Op<"group_mma_wait"> {
+  let summary = "Waits until at most `pending` groups of `group_mma`s are in flight";
+  let description = "It takes and returns the accumulators, so that no use can move above it.";
+  let arguments = (ins I32Attr:$pending, Variadic<AnyTypeOf<[F32, I32]>>:$values);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "$pending `(` $values `)` attr-dict `:` functional-type($values, $results)";
+}
+
+#endif // TILE_DIALECT_SIMT_IR_SIMTOPS_TD

@@ -1,0 +1,38 @@
+// How the indices of a load, store or atomic make up its tile. Internal.
+
+#ifndef TILE_DIALECT_TILE_IR_ACCESS_H
+#define TILE_DIALECT_TILE_IR_ACCESS_H
+
+#include "tile/Dialect/Tile/IR/TileDialect.h"
+
+namespace mlir::tile {
+
+/// The index on one axis of the array.
+struct AxisIndex {
+  enum Kind : uint8_t { Scalar, Span, Gather };
+
+  Kind kind;
+  /// The scalar, the span's start or the tile of positions.
+  Value value;
+  /// The tile axis of a span, or the first one of the gathers.
+  unsigned tileAxis = 0;
+  /// How many positions follow from `value`: a span's size, else 1.
+  int64_t size = 1;
+  /// What is proven about every position on this axis.
+  bool nonNegative = false;
+  bool belowExtent = false;
+};
+
+SmallVector<AxisIndex> getAxisIndices(AccessOpInterface access);
+
+/// The map from an index in the access's tile to the index in its gather tiles.
+LinearMap getGatherMap(AccessOpInterface access);
+
+/// The values that `array` may be or view: kernel arguments, shared buffers and workspaces.
+SmallVector<Value> getArrayRoots(Value array);
+
+LogicalResult verifyAccess(AccessOpInterface access);
+
+} // namespace mlir::tile
+
+#endif // TILE_DIALECT_TILE_IR_ACCESS_H

@@ -1,0 +1,51 @@
+// The attributes by which passes tell later ones what they know or chose. Internal.
+
+#ifndef TILE_DIALECT_TILE_IR_ANNOTATIONS_H
+#define TILE_DIALECT_TILE_IR_ANNOTATIONS_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace mlir::tile {
+
+/// On the module: the chip's name.
+inline constexpr llvm::StringLiteral kTargetAttr = "tile.target";
+
+/// On a kernel argument: the name that messages use. This one is public.
+inline constexpr llvm::StringLiteral kNameAttr = "tile.name";
+
+// The facts that a variant is compiled under. The launcher checks each of them.
+
+/// On an array argument: the axis whose stride is 1.
+inline constexpr llvm::StringLiteral kUnitStrideAttr = "tile.unit_stride";
+/// On an array argument: the base, and the stride of every other axis, are multiples of 16 bytes.
+inline constexpr llvm::StringLiteral kAlignedAttr = "tile.aligned";
+/// On a kernel: no argument that it writes overlaps another argument.
+inline constexpr llvm::StringLiteral kDisjointAttr = "tile.disjoint";
+
+// Assumptions that a variant must do without, because their guards failed. The third, narrow
+// indices, is switched off by the kernel's `index_bits`.
+
+/// On a kernel: the grid may not fit one launch.
+inline constexpr llvm::StringLiteral kStridedAttr = "tile.strided";
+/// On a kernel: the copy engine may not be able to encode the arrays.
+inline constexpr llvm::StringLiteral kNoBulkAttr = "tile.no_bulk";
+
+// On accesses.
+
+/// 32 if each of the array's extents, and the offset of each of its elements, fits `i32`.
+inline constexpr llvm::StringLiteral kOffsetBitsAttr = "tile.offset_bits";
+/// For each axis, whether every index is proven not to be negative.
+inline constexpr llvm::StringLiteral kNonNegativeAttr = "tile.non_negative";
+/// For each axis, whether every index is proven to be below the extent.
+inline constexpr llvm::StringLiteral kBelowExtentAttr = "tile.below_extent";
+
+/// On an op that needs shared memory: the byte offset that it was given.
+inline constexpr llvm::StringLiteral kSharedOffsetAttr = "tile.shared_offset";
+/// On a kernel: the shared memory that it needs in all.
+inline constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
+/// On a kernel: warps that are launched besides `num_warps`, to feed its rings.
+inline constexpr llvm::StringLiteral kProducerWarpsAttr = "tile.producer_warps";
+
+} // namespace mlir::tile
+
+#endif // TILE_DIALECT_TILE_IR_ANNOTATIONS_H

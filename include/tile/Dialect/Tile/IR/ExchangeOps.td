@@ -1,0 +1,43 @@
+// Internal ops that move data between threads, or order them.
+
+#ifndef TILE_DIALECT_TILE_IR_EXCHANGEOPS_TD
+#define TILE_DIALECT_TILE_IR_EXCHANGEOPS_TD
+
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "tile/Dialect/Tile/IR/TileBase.td"
+
+def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure, SameOperandsAndResultElementType,
+                                                      SameOperandsAndResultShape]> {
+  let summary = "The same tile in another layout";
+  let description = [{
+    Any two layouts convert: by register moves, by shuffles, through shared memory or across CTAs.
+    A type without a layout stands for the one that the compiler chooses.
+  }];
+  let arguments = (ins Tile_Tensor:$source);
+  let results = (outs Tile_Tensor:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasFolder = 1;
+}
+
+def Tile_SpreadOp : Tile_Op<"spread", [Pure, SameOperandsAndResultType]> {
+  let summary = "Internal. Gives every replica of an element the first replica's value";
+  let description = [{
+    Only the first replica, whose replicated lane, warp and cta bits are zero, performs an atomic.
+    This op hands its result to the others. A scalar is replicated over every thread.
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+def Tile_BarrierOp : Tile_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Internal. Orders the accesses before it with those after it";
+  let description = [{
+    It joins one CTA's threads or, with `cluster`, those of all the program's CTAs. With `proxy` it
+    also orders ordinary accesses to shared memory before later asynchronous ones.
+  }];
+  let arguments = (ins UnitAttr:$cluster, UnitAttr:$proxy);
+  let assemblyFormat = "(`cluster` $cluster^)? (`proxy` $proxy^)? attr-dict";
+}
+
+#endif // TILE_DIALECT_TILE_IR_EXCHANGEOPS_TD

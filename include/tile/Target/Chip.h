@@ -1,0 +1,63 @@
+// The table of chips. Core passes ask a chip for a capability, never for its vendor. Internal.
+
+#ifndef TILE_TARGET_CHIP_H
+#define TILE_TARGET_CHIP_H
+
+#include "tile/Layout/Layout.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::tile {
+
+enum class Vendor : uint8_t { Nvidia, Amd };
+
+/// The number format of a matrix instruction's operands.
+enum class MatrixInput : uint8_t { F16, BF16, Fp8, Int8, TF32, F64 };
+
+/// A matrix instruction, which adds an m x k by k x n product to an m x n accumulator.
+struct MatrixInstruction {
+  std::string name;
+  MatrixInput input;
+  int64_t m, n, k;
+  /// Whether a group of warps issues it asynchronously, with B (and A, if it likes) in shared memory.
+  bool grouped;
+  /// Where the operands' elements are; registers are in the instruction's order. A grouped
+  /// instruction has no layout for B.
+  Layout a, b, accumulator;
+};
+
+struct Chip {
+  llvm::StringLiteral name;
+  Vendor vendor;
+  int64_t warpSize;
+  int64_t maxThreadsPerCta;
+  /// The shared memory that one CTA may use.
+  int64_t sharedBytes;
+  /// Limits on a one-dimensional launch.
+  int64_t maxCtas;
+  int64_t maxThreadsPerLaunch;
+  /// The largest hardware cluster, or 1.
+  int64_t maxCluster = 1;
+  /// Whether a cluster's CTAs can address each other's shared memory.
+  bool hasPeerShared = false;
+  /// Whether `simt.copy_async`, `simt.load_matrix`, `simt.store_matrix` and the bulk copies exist.
+  bool hasAsyncCopy = false;
+  bool hasLoadMatrix = false;
+  bool hasStoreMatrix = false;
+  bool hasBulkCopy = false;
+  /// The matrix instructions, the best first.
+  std::vector<MatrixInstruction> (*getMatrixInstructions)();
+};
+
+llvm::ArrayRef<Chip> getChips();
+
+/// The chip with this name, or null.
+const Chip *findChip(llvm::StringRef name);
+
+/// The message for a name that `findChip` does not know, which lists those that it does.
+std::string describeUnknownChip(llvm::StringRef name);
+
+} // namespace mlir::tile
+
+#endif // TILE_TARGET_CHIP_H
