@@ -22,9 +22,12 @@ inline constexpr llvm::StringLiteral kAlignedAttr = "tile.aligned";
 /// On a kernel: no argument that it writes overlaps another argument.
 inline constexpr llvm::StringLiteral kDisjointAttr = "tile.disjoint";
 
-// Assumptions that a variant must do without, because their guards failed. The third, narrow
-// indices, is switched off by the kernel's `index_bits`.
+// Assumptions that a variant must do without, because their guards failed.
 
+/// On a kernel: the offsets of its arrays' elements may not fit `i32`.
+inline constexpr llvm::StringLiteral kWideOffsetsAttr = "tile.wide_offsets";
+/// On a kernel: integers that depend on its arguments may not fit `i32`.
+inline constexpr llvm::StringLiteral kWideValuesAttr = "tile.wide_values";
 /// On a kernel: the grid may not fit one launch.
 inline constexpr llvm::StringLiteral kStridedAttr = "tile.strided";
 /// On a kernel: the copy engine may not be able to encode the arrays.
@@ -32,12 +35,16 @@ inline constexpr llvm::StringLiteral kNoBulkAttr = "tile.no_bulk";
 
 // On accesses.
 
-/// 32 if each of the array's extents, and the offset of each of its elements, fits `i32`.
+/// 32 if each of the array's extents, and the offset of each of its elements, fits `i32`. The
+/// kernel has it too if all of its accesses do.
 inline constexpr llvm::StringLiteral kOffsetBitsAttr = "tile.offset_bits";
 /// For each axis, whether every index is proven not to be negative.
 inline constexpr llvm::StringLiteral kNonNegativeAttr = "tile.non_negative";
 /// For each axis, whether every index is proven to be below the extent.
 inline constexpr llvm::StringLiteral kBelowExtentAttr = "tile.below_extent";
+
+/// On a kernel, before its grid is capped: launch at most this multiple of the resident clusters.
+inline constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
 
 /// On an op that needs shared memory: the byte offset that it was given.
 inline constexpr llvm::StringLiteral kSharedOffsetAttr = "tile.shared_offset";

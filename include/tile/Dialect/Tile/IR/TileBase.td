@@ -85,7 +85,7 @@ def Tile_AtomicKind : I32EnumAttr<"AtomicKind", "an atomic operation", [
 
 def Tile_Assumption : I32EnumAttr<"Assumption", "what a guard protects", [
     I32EnumAttrCase<"Narrow", 0, "narrow">, I32EnumAttrCase<"GridFits", 1, "grid_fits">,
-    I32EnumAttrCase<"Bulk", 2, "bulk">]> {
+    I32EnumAttrCase<"Bulk", 2, "bulk">, I32EnumAttrCase<"SmallValues", 3, "small_values">]> {
   let cppNamespace = "::mlir::tile";
 }
 
