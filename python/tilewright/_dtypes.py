@@ -1,0 +1,46 @@
+"""The element types, which are NumPy's dtypes, and the mark of a compile-time parameter."""
+
+from typing import Annotated, Any, Final, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+Const: TypeAlias = Annotated[Any, "tilewright.Const"]
+"""Marks a kernel parameter whose value is fixed at compile time: `BLOCK: tw.Const = 128`."""
+
+bool_: Final[DType] = np.dtype(np.bool_)
+int8: Final[DType] = np.dtype(np.int8)
+int16: Final[DType] = np.dtype(np.int16)
+int32: Final[DType] = np.dtype(np.int32)
+int64: Final[DType] = np.dtype(np.int64)
+uint8: Final[DType] = np.dtype(np.uint8)
+uint16: Final[DType] = np.dtype(np.uint16)
+uint32: Final[DType] = np.dtype(np.uint32)
+uint64: Final[DType] = np.dtype(np.uint64)
+float8_e4m3fn: Final[DType] = np.dtype(ml_dtypes.float8_e4m3fn)
+float8_e5m2: Final[DType] = np.dtype(ml_dtypes.float8_e5m2)
+float16: Final[DType] = np.dtype(np.float16)
+bfloat16: Final[DType] = np.dtype(ml_dtypes.bfloat16)
+float32: Final[DType] = np.dtype(np.float32)
+float64: Final[DType] = np.dtype(np.float64)
+
+MLIR_NAMES: Final[dict[DType, str]] = {
+    bool_: "i1",
+    int8: "i8",
+    int16: "i16",
+    int32: "i32",
+    int64: "i64",
+    uint8: "ui8",
+    uint16: "ui16",
+    uint32: "ui32",
+    uint64: "ui64",
+    float8_e4m3fn: "f8E4M3FN",
+    float8_e5m2: "f8E5M2",
+    float16: "f16",
+    bfloat16: "bf16",
+    float32: "f32",
+    float64: "f64",
+}
+"""Every element type, as `!tile.array` spells it."""

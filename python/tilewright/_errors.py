@@ -1,0 +1,88 @@
+"""The exceptions, and how they show a place in the user's source."""
+
+import linecache
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A place in a source file. Lines and columns count from 1, and columns are UTF-8 bytes."""
+
+    file: str
+    line: int
+    column: int = 0
+    """Where the caret starts, or 0 for none."""
+    end_column: int = 0
+    """The first column past the caret, or 0 to mark one character."""
+    function: str = ""
+    source: str = ""
+    """The text of the line, which is read from the file if left out."""
+
+    def __post_init__(self) -> None:
+        source = self.source or linecache.getline(self.file, self.line)
+        object.__setattr__(self, "source", source.rstrip())
+
+    def __str__(self) -> str:
+        place = f'  File "{self.file}", line {self.line}'
+        lines = [f"{place}, in {self.function}" if self.function else place]
+        if shown := self.source.lstrip():
+            lines.append(f"    {shown.expandtabs(1)}")
+            if self.column:
+                indent = len(self.source) - len(shown)
+                start = max(self._cells_before(self.column), indent)
+                width = self._cells_before(self.end_column) - start if self.end_column else 1
+                lines.append(" " * (4 + start - indent) + "^" * max(width, 1))
+        return "\n".join(lines)
+
+    def _cells_before(self, column: int) -> int:
+        """How far along a terminal's line `column` is."""
+        text = self.source.encode()[: column - 1].decode(errors="ignore")
+        return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+class CompileError(Exception):
+    """A kernel cannot be compiled.
+
+    `frames` is the chain of inlined calls, from the kernel down to the line at fault, which
+    `file`, `line` and `source` describe. They are `None` if the error has no place.
+    """
+
+    __module__ = "tilewright"
+
+    def __init__(self, message: str, frames: Sequence[Frame] = ()) -> None:
+        super().__init__(message)
+        self.message = message
+        self.frames = tuple(frames)
+
+    @property
+    def file(self) -> str | None:
+        return self.frames[-1].file if self.frames else None
+
+    @property
+    def line(self) -> int | None:
+        return self.frames[-1].line if self.frames else None
+
+    @property
+    def source(self) -> str | None:
+        return self.frames[-1].source if self.frames else None
+
+    def __str__(self) -> str:
+        return "\n".join([self.message, *map(str, self.frames)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.frames)
+
+
+class LaunchError(Exception):
+    """A launch was refused and ran nothing, or an earlier launch failed an `assert`."""
+
+    __module__ = "tilewright"
+
+
+class SimulationError(Exception):
+    """The simulator found a fault, such as a race, a stray access or a deadlock."""
+
+    __module__ = "tilewright"
