@@ -31,41 +31,14 @@ function(tile_ops stem)
   tile_tablegen(${stem}.td ${stem}.cpp.inc -gen-op-defs)
 endfunction()
 
-# Upstream's headers are most of every file's compile time, so they are compiled once.
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
-add_library(TilePrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
-target_link_libraries(TilePrecompiled PRIVATE Tile::MLIR)
-target_compile_options(TilePrecompiled PRIVATE -fno-exceptions)
-target_precompile_headers(TilePrecompiled PRIVATE
-  <llvm/ADT/SetVector.h>
-  <llvm/ADT/TypeSwitch.h>
-  <llvm/Support/FormatVariadic.h>
-  <mlir/Dialect/Arith/IR/Arith.h>
-  <mlir/Dialect/Func/IR/FuncOps.h>
-  <mlir/Dialect/LLVMIR/LLVMDialect.h>
-  <mlir/Dialect/Math/IR/Math.h>
-  <mlir/Dialect/SCF/IR/SCF.h>
-  <mlir/IR/Builders.h>
-  <mlir/IR/BuiltinOps.h>
-  <mlir/IR/DialectImplementation.h>
-  <mlir/IR/IRMapping.h>
-  <mlir/IR/Matchers.h>
-  <mlir/IR/PatternMatch.h>
-  <mlir/IR/TypeUtilities.h>
-  <mlir/Pass/Pass.h>
-  <mlir/Pass/PassManager.h>
-  <mlir/Transforms/DialectConversion.h>)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  target_compile_options(TilePrecompiled PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/Precompiled.cmake)
 
 # tile_library(<name> <sources>... [LINK <libraries>...]): a library that uses MLIR.
 function(tile_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} Tile::MLIR)
-  target_compile_options(${name} PRIVATE -fno-exceptions)
-  target_precompile_headers(${name} REUSE_FROM TilePrecompiled)
+  tile_use_precompiled(${name})
   add_dependencies(${name} tile-headers)
 endfunction()
 
