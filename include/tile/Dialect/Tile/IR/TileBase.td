@@ -35,6 +35,7 @@ def Tile_Dialect : Dialect {
     void addTypesAndAttributes();
     void addTileOps();
     void addLaunchOps();
+    void addPlanOps();
     void addExchangeOps();
     void addStagingOps();
   }];
