@@ -5,7 +5,7 @@
 //     return kernel.takeError();
 //   return (*kernel)->launch(arguments, device, stream);
 //
-// There is no global state, so any number of threads may compile at once. With TILE_VERIFY_EACH
+// There is no global state, so any number of threads may compile at once. With TILEWRIGHT_VERIFY
 // set in the environment, the IR is verified after each pass.
 
 #ifndef TILE_COMPILER_COMPILER_H
@@ -32,10 +32,12 @@ struct CompileOptions {
   std::optional<int64_t> group;
   std::optional<int64_t> maxGrid;
   std::optional<int64_t> indexBits;
+  /// Where Python packages are installed, since NVIDIA's wheels hold `ptxas` and libdevice.
+  std::vector<std::string> packageDirectories;
 };
 
-/// Keeps plans and code between processes. A key is a hexadecimal digest of the source, the options
-/// and the variant. The cache itself must tell builds of the compiler and of the vendors' tools
+/// Keeps plans and code between processes. A key is a hexadecimal digest of the source, the
+/// options, the variant and the vendor's tools. The cache itself must tell builds of the compiler
 /// apart, and must give back exactly what was stored, or nothing. Neither method may throw.
 class Cache {
 public:

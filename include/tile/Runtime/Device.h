@@ -150,9 +150,22 @@ private:
   std::unique_ptr<MessageLog> messageLog;
 };
 
+/// A device with memory of its own. These methods serve callers that have no array library.
+class Gpu : public Device {
+public:
+  virtual Result<void *> allocate(int64_t bytes) = 0;
+  virtual Status deallocate(void *memory) = 0;
+
+  /// Copies in any direction, after the stream's earlier work, and waits for the copy.
+  virtual Status copy(void *to, const void *from, int64_t bytes, Stream stream) = 0;
+
+  /// The milliseconds that the device spends on what `enqueue` adds to the stream.
+  virtual Result<double> time(Stream stream, const std::function<Status()> &enqueue) = 0;
+};
+
 /// The GPU with this ordinal, in its primary context. Each call gives a new object, with messages
 /// and workspaces of its own, so keep it.
-Result<std::shared_ptr<Device>> openCudaDevice(int ordinal, const char *library = "libcuda.so.1");
+Result<std::shared_ptr<Gpu>> openCudaDevice(int ordinal, const char *library = "libcuda.so.1");
 
 } // namespace mlir::tile::runtime
 

@@ -10,7 +10,13 @@ namespace mlir::tile::runtime {
 struct Plan;
 
 /// What a guard protects. These are the bits of a set.
-enum Assumption : uint8_t { kNarrow = 1, kGridFits = 2, kBulk = 4, kAllAssumptions = 7 };
+enum Assumption : uint8_t {
+  kNarrow = 1,
+  kGridFits = 2,
+  kBulk = 4,
+  kSmallValues = 8,
+  kAllAssumptions = 15,
+};
 
 /// What one variant is compiled under.
 struct Specialization {
