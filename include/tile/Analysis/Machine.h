@@ -12,6 +12,8 @@ struct Machine {
   const Chip &chip;
   /// The threads that share the program's tiles.
   Threads threads;
+  /// The warps after those, which only feed rings.
+  int64_t producerWarps = 0;
 
   /// The machine of the kernel that is or holds `op`, which `checkTargetIsSet` has accepted.
   static Machine of(Operation *op);
@@ -23,7 +25,8 @@ struct Machine {
   bool isClustered() const { return threads.ctas > 1 && threads.ctas <= chip.maxCluster; }
 };
 
-/// The chip named by the module that is or holds `op`. Without one, reports an error and gives null.
+/// The chip named by the module that is or holds `op`. Without one, reports an error and gives
+/// null.
 const Chip *getTargetChip(Operation *op);
 
 /// Reports an error unless `--tile-set-target` has run on this kernel.

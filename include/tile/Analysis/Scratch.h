@@ -7,16 +7,16 @@
 
 namespace mlir::tile {
 
-/// An op with scratch starts by writing it and ends by reading it, and places the barriers in between
-/// itself. `--tile-insert-barriers` orders it against other users of the same bytes.
+/// An op with scratch starts by writing it and ends by reading it, and places the barriers in
+/// between itself. `--tile-insert-barriers` orders it against other users of the same bytes.
 struct ScratchUse {
   int64_t bytes = 0;
   /// Whether other CTAs of the cluster touch this CTA's scratch.
   bool crossesCtas = false;
 };
 
-/// The scratch of a layout conversion, spread, reduction or scan, from the plan that also lowers it.
-/// Other ops have none.
+/// The scratch of a layout conversion, spread, reduction or scan, from the plan that also lowers
+/// it. Other ops have none.
 ScratchUse getScratchUse(Operation *op);
 
 } // namespace mlir::tile

@@ -63,14 +63,14 @@ public:
   static Layout replicated(llvm::ArrayRef<int64_t> shape, Threads threads);
 
   /// Takes the axes in `order`, the fastest first. Each thread holds `vector` neighbours along the
-  /// first; lanes come next, then warps, then more registers, and CTAs split the slowest bits. A tile
-  /// that is too small for that is replicated over CTAs first, then over warps and lanes.
+  /// first; lanes come next, then warps, then more registers, and CTAs split the slowest bits. A
+  /// tile that is too small for that is replicated over CTAs first, then over warps and lanes.
   static Layout blocked(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<unsigned> order,
                         int64_t vector, Threads threads);
 
   /// A shared layout of a matrix that is contiguous along `axis`. It is cut into panels whose rows
-  /// are `rowElements` wide, and within a panel the `chunkElements`-wide chunks of a row are permuted
-  /// as the matrix units and the copy engine do, given that a chunk is 16 bytes.
+  /// are `rowElements` wide, and within a panel the `chunkElements`-wide chunks of a row are
+  /// permuted as the matrix units and the copy engine do, given that a chunk is 16 bytes.
   static Layout swizzled(llvm::ArrayRef<int64_t> shape, unsigned axis, int64_t rowElements,
                          int64_t chunkElements);
 

@@ -45,8 +45,8 @@ public:
 
   /// An input that gives `output`, built from the lowest columns that will do.
   std::optional<uint32_t> preimage(uint32_t output) const;
-  /// A map back from `outputBits` bits, which this map must reach in full. Where several inputs give
-  /// one output it picks the `preimage`, so zero columns stay unused.
+  /// A map back from `outputBits` bits, which this map must reach in full. Where several inputs
+  /// give one output it picks the `preimage`, so zero columns stay unused.
   LinearMap rightInverse(unsigned outputBits) const;
 
   bool operator==(const LinearMap &other) const = default;

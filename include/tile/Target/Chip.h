@@ -20,7 +20,8 @@ struct MatrixInstruction {
   std::string name;
   MatrixInput input;
   int64_t m, n, k;
-  /// Whether a group of warps issues it asynchronously, with B (and A, if it likes) in shared memory.
+  /// Whether a group of warps issues it asynchronously, with B (and A, if it likes) in shared
+  /// memory.
   bool grouped;
   /// Where the operands' elements are; registers are in the instruction's order. A grouped
   /// instruction has no layout for B.

@@ -17,8 +17,9 @@ public:
   Lowerings(const TypeConverter &converter, RewritePatternSet &patterns, Machine machine)
       : converter(converter), patterns(patterns), machine(machine) {}
 
-  /// Adds a function that lowers one kind of op. The op still has its laid-out types, and the adaptor
-  /// has the thread's values for each operand. Verified IR always lowers, so it cannot fail.
+  /// Adds a function that lowers one kind of op. The op still has its laid-out types, and the
+  /// adaptor has the thread's values for each operand. Verified IR always lowers, so it cannot
+  /// fail.
   template <typename Op>
   void add(Replacements (*lower)(Op, typename Op::template GenericAdaptor<ArrayRef<ValueRange>>,
                                  Emitter &)) {

@@ -1,0 +1,6 @@
+tile_library(TileAnalysis
+  Machine.cpp
+  LINK
+  TileChips
+  TileDialect
+)

@@ -1,0 +1,8 @@
+add_subdirectory(Analysis)
+add_subdirectory(Compiler)
+add_subdirectory(Conversion/TileToSimt)
+add_subdirectory(Dialect/Simt/IR)
+add_subdirectory(Dialect/Tile/IR)
+add_subdirectory(Dialect/Tile/Transforms)
+add_subdirectory(Layout)
+add_subdirectory(Target)

@@ -1,0 +1,6 @@
+tile_library(TileCompiler
+  Pipeline.cpp
+  LINK
+  TileToSimt
+  TileTransforms
+)

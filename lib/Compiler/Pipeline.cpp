@@ -1,0 +1,49 @@
+// The one definition of the pipeline.
+
+#include "tile/Compiler/Pipeline.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+#include "tile/Conversion/Passes.h"
+#include "tile/Dialect/Simt/IR/SimtOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Dialect/Tile/Transforms/Passes.h"
+
+using namespace mlir;
+
+void tile::registerDialects(DialectRegistry &registry) {
+  registry.insert<TileDialect, simt::SimtDialect>();
+  registry.insert<arith::ArithDialect, math::MathDialect, scf::SCFDialect>();
+  registry.insert<func::FuncDialect, LLVM::LLVMDialect>();
+}
+
+void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
+  passes.addPass(createSetTargetPass({.arch = arch.str()}));
+
+  OpPassManager &kernel = passes.nest<KernelOp>();
+  kernel.addPass(createCanonicalizerPass());
+  kernel.addPass(createCSEPass());
+}
+
+namespace {
+
+struct LowerOptions : PassPipelineOptions<LowerOptions> {
+  Option<std::string> arch{*this, "arch", llvm::cl::desc("The chip to compile for"),
+                           llvm::cl::init("sm_90a")};
+};
+
+} // namespace
+
+void tile::registerPasses() {
+  registerSetTargetPass();
+  PassPipelineRegistration<LowerOptions>("tile-lower",
+                                         "Lower tile kernels to the dialects of one chip's vendor",
+                                         [](OpPassManager &passes, const LowerOptions &options) {
+                                           buildLoweringPipeline(passes, options.arch);
+                                         });
+}

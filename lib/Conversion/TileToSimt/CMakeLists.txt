@@ -1,0 +1,6 @@
+tile_library(TileToSimt
+  Emitter.cpp
+  LINK
+  TileAnalysis
+  TileSimtDialect
+)

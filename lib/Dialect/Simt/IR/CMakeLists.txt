@@ -1,0 +1,3 @@
+tile_library(TileSimtDialect
+  SimtOps.cpp
+)

@@ -1,0 +1,14 @@
+tile_library(TileDialect
+  Access.cpp
+  ExchangeOps.cpp
+  Folders.cpp
+  LaunchOps.cpp
+  StagingOps.cpp
+  Syntax.cpp
+  TileDialect.cpp
+  TileOps.cpp
+  TileTypes.cpp
+  Verifiers.cpp
+  LINK
+  TileLayout
+)

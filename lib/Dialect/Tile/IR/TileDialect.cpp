@@ -1,0 +1,80 @@
+// Registration of the tile dialect, and the checks of its annotations.
+
+#include "tile/Dialect/Tile/IR/TileDialect.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+#include "tile/Dialect/Tile/IR/TileDialect.cpp.inc"
+#include "tile/Dialect/Tile/IR/TileEnums.cpp.inc"
+#include "tile/Dialect/Tile/IR/TileInterfaces.cpp.inc"
+
+namespace {
+
+/// Prints each layout once, at the top of the file.
+struct LayoutAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    auto layout = dyn_cast<LayoutAttr>(attribute);
+    if (!layout)
+      return AliasResult::NoAlias;
+    os << (layout.getValue().isDistributed() ? "layout" : "shared");
+    return AliasResult::FinalAlias;
+  }
+};
+
+} // namespace
+
+void TileDialect::initialize() {
+  addTypesAndAttributes();
+  addTileOps();
+  addLaunchOps();
+  addExchangeOps();
+  addStagingOps();
+  addInterfaces<LayoutAliases>();
+}
+
+Operation *TileDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
+                                            Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  if (name == kTargetAttr && !isa<StringAttr>(attribute.getValue()))
+    return op->emitOpError() << "expects '" << name << "' to be a string";
+  if (name == kNonNegativeAttr || name == kBelowExtentAttr) {
+    auto access = dyn_cast<AccessOpInterface>(op);
+    auto proven = dyn_cast<DenseBoolArrayAttr>(attribute.getValue());
+    if (!access || !proven || proven.asArrayRef().size() != access.getSpans().size())
+      return op->emitOpError() << "expects '" << name << "' to hold one i1 for each index";
+  }
+  return success();
+}
+
+LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned /*regionIndex*/,
+                                                    unsigned argIndex, NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  auto error = [&] {
+    return op->emitOpError() << "argument " << argIndex << ": '" << name << "' ";
+  };
+  auto array = dyn_cast<ArrayType>(cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
+  if (name == kNameAttr)
+    return isa<StringAttr>(attribute.getValue()) ? success() : error() << "must be a string";
+  if (name == kAlignedAttr)
+    return array ? success() : error() << "applies only to arrays";
+  if (name != kUnitStrideAttr)
+    return error() << "is not an attribute of arguments";
+  auto axis = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (!array || !axis || !axis.getType().isSignlessInteger() ||
+      axis.getValue().uge(array.getRank()))
+    return error() << "must be an axis of an array";
+  return success();
+}

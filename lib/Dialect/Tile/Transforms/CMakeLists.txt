@@ -1,0 +1,5 @@
+tile_library(TileTransforms
+  SetTarget.cpp
+  LINK
+  TileAnalysis
+)

@@ -1,0 +1,4 @@
+tile_library(TileLayout
+  Layout.cpp
+  LinearMap.cpp
+)

@@ -1,0 +1,261 @@
+// The layout constructors and their algebra.
+
+#include "tile/Layout/Layout.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <bit>
+
+using llvm::ArrayRef;
+using llvm::Log2_64;
+using llvm::SmallVector;
+
+namespace mlir::tile {
+
+llvm::StringRef getName(Level level) {
+  static constexpr std::array kNames = {"register", "lane", "warp", "cta", "offset"};
+  return kNames[static_cast<size_t>(level)];
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Constructors
+//===------------------------------------------------------------------------------------------===//
+
+/// Pads each level with zero columns until it has all its threads.
+static void replicateOverRest(Layout &layout, Threads threads) {
+  for (auto [level, count] :
+       {std::pair(Level::Lane, threads.lanes), std::pair(Level::Warp, threads.warps),
+        std::pair(Level::Cta, threads.ctas)})
+    while (layout[level].count() < count)
+      layout[level].append(0);
+}
+
+Layout Layout::replicated(ArrayRef<int64_t> shape, Threads threads) {
+  Layout layout(shape);
+  layout[Level::Register] = LinearMap::identity(layout.getIndexBits());
+  replicateOverRest(layout, threads);
+  return layout;
+}
+
+Layout Layout::blocked(ArrayRef<int64_t> shape, ArrayRef<unsigned> order, int64_t vector,
+                       Threads threads) {
+  Layout layout(shape);
+  SmallVector<uint32_t> columns;
+  for (unsigned axis : order)
+    for (unsigned bit = 0; bit < Log2_64(shape[axis]); ++bit)
+      columns.push_back(1U << (layout.getAxisShift(axis) + bit));
+
+  ArrayRef<uint32_t> rest = columns;
+  auto take = [&](Level level, size_t bits) {
+    bits = std::min(bits, rest.size());
+    layout[level] = layout[level].concat(LinearMap(rest.take_front(bits)));
+    rest = rest.drop_front(bits);
+  };
+  take(Level::Register, order.empty() ? 0 : Log2_64(std::min(vector, shape[order.front()])));
+  take(Level::Lane, Log2_64(threads.lanes));
+  take(Level::Warp, Log2_64(threads.warps));
+  take(Level::Register, rest.size() - std::min<size_t>(rest.size(), Log2_64(threads.ctas)));
+  take(Level::Cta, rest.size());
+  replicateOverRest(layout, threads);
+  return layout;
+}
+
+Layout Layout::swizzled(ArrayRef<int64_t> shape, unsigned axis, int64_t rowElements,
+                        int64_t chunkElements) {
+  assert(shape.size() == 2 && rowElements <= shape[axis] && "a panel is part of a matrix");
+  Layout layout(shape);
+  LinearMap &offsets = layout[Level::Offset];
+  uint32_t column = 1U << layout.getAxisShift(axis);
+  uint32_t row = 1U << layout.getAxisShift(1 - axis);
+  for (int64_t step = 1; step < rowElements; step *= 2)
+    offsets.append(column * step);
+  // The pattern advances once for every 128 bytes, which is eight chunks, and repeats after 8 rows.
+  int64_t rowsPerStep = std::max<int64_t>(1, 8 * chunkElements / rowElements);
+  for (int64_t step = 1; step < shape[1 - axis]; step *= 2) {
+    int64_t chunk = step < 8 && rowElements > chunkElements ? step / rowsPerStep : 0;
+    offsets.append((row * step) | (column * chunk * chunkElements));
+  }
+  for (int64_t step = rowElements; step < shape[axis]; step *= 2)
+    offsets.append(column * step);
+  return layout;
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Queries
+//===------------------------------------------------------------------------------------------===//
+
+unsigned Layout::getIndexBits() const {
+  return shape.empty() ? 0 : getAxisShift(0) + Log2_64(shape.front());
+}
+
+Threads Layout::getThreads() const {
+  return {(*this)[Level::Lane].count(), (*this)[Level::Warp].count(), (*this)[Level::Cta].count()};
+}
+
+LinearMap Layout::getThreadMap() const {
+  return (*this)[Level::Lane].concat((*this)[Level::Warp]).concat((*this)[Level::Cta]);
+}
+
+bool Layout::isDistributed() const {
+  if ((*this)[Level::Offset].size() != 0 || (*this)[Level::Register].zeroBits() != 0)
+    return false;
+  uint32_t seen = 0;
+  for (const LinearMap &map : maps) {
+    for (uint32_t column : map) {
+      if (std::popcount(column) > 1 || (seen & column) != 0)
+        return false;
+      seen |= column;
+    }
+  }
+  return seen == llvm::maskTrailingOnes<uint32_t>(getIndexBits());
+}
+
+bool Layout::isShared() const {
+  const LinearMap &offsets = (*this)[Level::Offset];
+  return getRegisterCount() == 1 && getThreadMap().size() == 0 &&
+         offsets.size() == getIndexBits() && offsets.rank() == offsets.size();
+}
+
+unsigned Layout::getAxisShift(unsigned axis) const {
+  unsigned shift = 0;
+  for (int64_t extent : getShape().drop_front(axis + 1))
+    shift += Log2_64(extent);
+  return shift;
+}
+
+uint32_t Layout::getAxisMask(unsigned axis) const {
+  return static_cast<uint32_t>(shape[axis] - 1) << getAxisShift(axis);
+}
+
+int64_t Layout::getCoordinate(uint32_t index, unsigned axis) const {
+  return (index >> getAxisShift(axis)) & (shape[axis] - 1);
+}
+
+LinearMap Layout::getAxisMap(unsigned axis) const {
+  LinearMap map;
+  for (unsigned bit = 0; bit < getIndexBits(); ++bit)
+    map.append(getCoordinate(1U << bit, axis));
+  return map;
+}
+
+std::optional<std::pair<Level, unsigned>> Layout::findColumn(uint32_t column) const {
+  for (Level level : kLevels) {
+    const LinearMap &map = (*this)[level];
+    if (const uint32_t *found = llvm::find(map, column); found != map.end())
+      return std::pair(level, static_cast<unsigned>(found - map.begin()));
+  }
+  return std::nullopt;
+}
+
+int64_t Layout::getContiguity(unsigned axis) const {
+  auto held = static_cast<uint32_t>(getCoordinate((*this)[Level::Register].reach(), axis));
+  return int64_t{1} << std::countr_one(held);
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Algebra
+//===------------------------------------------------------------------------------------------===//
+
+static SmallVector<int64_t> permuteShape(ArrayRef<int64_t> shape, ArrayRef<int64_t> order) {
+  return llvm::to_vector(llvm::map_range(order, [&](int64_t axis) { return shape[axis]; }));
+}
+
+LinearMap getPermuteMap(ArrayRef<int64_t> shape, ArrayRef<int64_t> order) {
+  Layout from(shape);
+  Layout to(permuteShape(shape, order));
+  LinearMap map;
+  for (unsigned bit = 0; bit < from.getIndexBits(); ++bit) {
+    uint32_t column = 0;
+    for (auto [axis, source] : llvm::enumerate(order))
+      column |= from.getCoordinate(1U << bit, source) << to.getAxisShift(axis);
+    map.append(column);
+  }
+  return map;
+}
+
+LinearMap getShrinkMap(ArrayRef<int64_t> shape, ArrayRef<int64_t> smaller) {
+  Layout from(shape);
+  Layout to(smaller);
+  LinearMap map;
+  for (unsigned bit = 0; bit < from.getIndexBits(); ++bit) {
+    uint32_t column = 0;
+    for (auto [axis, extent] : llvm::enumerate(smaller))
+      column |= (from.getCoordinate(1U << bit, axis) & (extent - 1)) << to.getAxisShift(axis);
+    map.append(column);
+  }
+  return map;
+}
+
+Layout Layout::mapIndex(ArrayRef<int64_t> newShape, const LinearMap &map) const {
+  Layout result(newShape);
+  for (Level level : kLevels)
+    for (uint32_t column : (*this)[level].then(map))
+      if (column != 0 || level != Level::Register)
+        result[level].append(column);
+  return result;
+}
+
+Layout Layout::reshape(ArrayRef<int64_t> newShape) const {
+  Layout result(newShape);
+  assert(result.getIndexBits() == getIndexBits() && "a reshape keeps the number of elements");
+  result.maps = maps;
+  return result;
+}
+
+Layout Layout::permute(ArrayRef<int64_t> order) const {
+  return mapIndex(permuteShape(shape, order), getPermuteMap(shape, order));
+}
+
+Layout Layout::shrink(ArrayRef<int64_t> newShape) const {
+  return mapIndex(newShape, getShrinkMap(shape, newShape));
+}
+
+Layout Layout::dropAxis(unsigned axis) const {
+  SmallVector<int64_t> newShape(getShape());
+  newShape[axis] = 1;
+  Layout shrunk = shrink(newShape);
+  newShape.erase(newShape.begin() + axis);
+  return shrunk.reshape(newShape);
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Printing and hashing
+//===------------------------------------------------------------------------------------------===//
+
+void Layout::print(llvm::raw_ostream &os) const {
+  llvm::ListSeparator levels;
+  for (Level level : kLevels) {
+    ArrayRef<uint32_t> columns = (*this)[level].getColumns();
+    if (columns.empty())
+      continue;
+    os << levels << getName(level) << " = [";
+    for (llvm::ListSeparator runs; !columns.empty();) {
+      auto doubles = [&](size_t bit) {
+        return llvm::all_of(llvm::seq(getRank()), [&](unsigned axis) {
+          return getCoordinate(columns[bit], axis) == getCoordinate(columns[0], axis) << bit;
+        });
+      };
+      size_t bits = 1;
+      while (bits < columns.size() && doubles(bits))
+        ++bits;
+      os << runs << (int64_t{1} << bits) << " by (";
+      llvm::interleaveComma(llvm::seq(getRank()), os,
+                            [&](unsigned axis) { os << getCoordinate(columns[0], axis); });
+      os << ")";
+      columns = columns.drop_front(bits);
+    }
+    os << "]";
+  }
+}
+
+llvm::hash_code hash_value(const Layout &layout) {
+  llvm::hash_code hash = llvm::hash_value(layout.getShape());
+  for (Level level : kLevels)
+    hash = llvm::hash_combine(hash, layout[level].getColumns());
+  return hash;
+}
+
+} // namespace mlir::tile

@@ -1,0 +1,6 @@
+tile_library(TileChips
+  Chip.cpp
+  MatrixInstructions.cpp
+  LINK
+  TileLayout
+)

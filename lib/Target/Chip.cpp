@@ -1,0 +1,66 @@
+// The table of chips.
+
+#include "tile/Target/Chip.h"
+
+#include "MatrixInstructions.h"
+#include "llvm/ADT/STLExtras.h"
+
+#include <limits>
+
+using namespace mlir::tile;
+
+// CUDA's limits are those of the Programming Guide's table of compute capabilities. HIP counts a
+// launch's threads in 32 bits, and some of its versions wrap rather than refuse.
+static constexpr int64_t kMaxCtas = std::numeric_limits<int32_t>::max();
+static constexpr int64_t kCudaThreads = std::numeric_limits<int64_t>::max();
+static constexpr int64_t kHipThreads = std::numeric_limits<uint32_t>::max();
+
+static constexpr std::array kChips = {
+    Chip{.name = "sm_80",
+         .vendor = Vendor::Nvidia,
+         .warpSize = 32,
+         .maxThreadsPerCta = 1024,
+         .sharedBytes = 166912,
+         .maxCtas = kMaxCtas,
+         .maxThreadsPerLaunch = kCudaThreads,
+         .hasAsyncCopy = true,
+         .hasLoadMatrix = true,
+         .getMatrixInstructions = getAmpereInstructions},
+    Chip{.name = "sm_90a",
+         .vendor = Vendor::Nvidia,
+         .warpSize = 32,
+         .maxThreadsPerCta = 1024,
+         .sharedBytes = 232448,
+         .maxCtas = kMaxCtas,
+         .maxThreadsPerLaunch = kCudaThreads,
+         .maxCluster = 16,
+         .hasPeerShared = true,
+         .hasAsyncCopy = true,
+         .hasLoadMatrix = true,
+         .hasStoreMatrix = true,
+         .hasBulkCopy = true,
+         .getMatrixInstructions = getHopperInstructions},
+    Chip{.name = "gfx942",
+         .vendor = Vendor::Amd,
+         .warpSize = 64,
+         .maxThreadsPerCta = 1024,
+         .sharedBytes = 65536,
+         .maxCtas = kMaxCtas,
+         .maxThreadsPerLaunch = kHipThreads,
+         .getMatrixInstructions = getCdna3Instructions},
+};
+
+llvm::ArrayRef<Chip> mlir::tile::getChips() { return kChips; }
+
+const Chip *mlir::tile::findChip(llvm::StringRef name) {
+  const Chip *chip = llvm::find_if(kChips, [&](const Chip &row) { return row.name == name; });
+  return chip == kChips.end() ? nullptr : chip;
+}
+
+std::string mlir::tile::describeUnknownChip(llvm::StringRef name) {
+  std::string message;
+  llvm::raw_string_ostream os(message);
+  os << "unknown chip '" << name << "'; choose one of ";
+  llvm::interleaveComma(kChips, os, [&](const Chip &chip) { os << chip.name; });
+  return message;
+}

@@ -1,0 +1,131 @@
+// The matrix instructions, with the fragment layouts that the PTX ISA and AMD's ISAs give them.
+
+#include "MatrixInstructions.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tile {
+namespace {
+
+constexpr unsigned kRows = 0;
+constexpr unsigned kColumns = 1;
+
+/// Builds a fragment's layout by handing out each axis's bits from the lowest.
+class Fragment {
+public:
+  Fragment(int64_t rows, int64_t columns) : layout({rows, columns}) {}
+
+  /// Gives `level` the next `count` positions along `axis`.
+  Fragment &take(Level level, unsigned axis, int64_t count) {
+    for (; count > 1; count /= 2)
+      layout[level].append(1U << (layout.getAxisShift(axis) + taken[axis]++));
+    return *this;
+  }
+
+  /// Gives the registers what is left of `axis`.
+  Fragment &rest(unsigned axis) {
+    return take(Level::Register, axis, layout.getShape()[axis] >> taken[axis]);
+  }
+
+  Layout layout;
+
+private:
+  std::array<unsigned, 2> taken = {};
+};
+
+/// Every NVIDIA fragment is made of 8-row blocks in which four lanes share a row, each with `width`
+/// neighbours. Blocks go down first, over the registers and then the warps, and then across.
+Layout getQuadFragment(int64_t rows, int64_t columns, int64_t width, int64_t warps = 1) {
+  return Fragment(rows, columns)
+      .take(Level::Register, kColumns, width)
+      .take(Level::Lane, kColumns, 4)
+      .take(Level::Lane, kRows, 8)
+      .take(Level::Register, kRows, rows / warps / 8)
+      .take(Level::Warp, kRows, warps)
+      .rest(kColumns)
+      .layout;
+}
+
+struct Format {
+  MatrixInput input;
+  llvm::StringLiteral name;
+  /// The elements in a 32-bit register.
+  int64_t width;
+};
+
+constexpr Format kF16{MatrixInput::F16, "f16", 2};
+constexpr Format kBF16{MatrixInput::BF16, "bf16", 2};
+constexpr Format kFp8{MatrixInput::Fp8, "fp8", 4};
+constexpr Format kInt8{MatrixInput::Int8, "i8", 4};
+constexpr Format kTF32{MatrixInput::TF32, "tf32", 1};
+constexpr Format kF64{MatrixInput::F64, "f64", 1};
+
+MatrixInstruction describe(llvm::StringRef family, Format format, int64_t m, int64_t n, int64_t k) {
+  return {.name = llvm::formatv("{0}.m{1}n{2}k{3}.{4}", family, m, n, k, format.name),
+          .input = format.input,
+          .m = m,
+          .n = n,
+          .k = k,
+          .grouped = false};
+}
+
+MatrixInstruction getMmaSync(Format format, int64_t m, int64_t k) {
+  MatrixInstruction instruction = describe("mma.sync", format, m, 8, k);
+  instruction.a = getQuadFragment(m, k, format.width);
+  instruction.b = getQuadFragment(8, k, format.width).permute({1, 0});
+  instruction.accumulator = getQuadFragment(m, 8, 2);
+  return instruction;
+}
+
+MatrixInstruction getWgmma(Format format, int64_t n) {
+  int64_t k = 8 * format.width;
+  MatrixInstruction instruction = describe("wgmma", format, 64, n, k);
+  instruction.grouped = true;
+  instruction.a = getQuadFragment(64, k, format.width, 4);
+  instruction.accumulator = getQuadFragment(64, n, 2, 4);
+  return instruction;
+}
+
+/// A square MFMA. A lane holds a run of one row of A, and runs of `run` rows of the result.
+MatrixInstruction getMfma(Format format, int64_t side, int64_t k, int64_t run = 4) {
+  int64_t groups = 64 / side;
+  MatrixInstruction instruction = describe("mfma", format, side, side, k);
+  instruction.a = Fragment(side, k)
+                      .take(Level::Register, kColumns, k / groups)
+                      .take(Level::Lane, kRows, side)
+                      .take(Level::Lane, kColumns, groups)
+                      .layout;
+  instruction.b = instruction.a.permute({1, 0});
+  instruction.accumulator = Fragment(side, side)
+                                .take(Level::Register, kRows, run)
+                                .take(Level::Lane, kColumns, side)
+                                .take(Level::Lane, kRows, groups)
+                                .rest(kRows)
+                                .layout;
+  return instruction;
+}
+
+} // namespace
+
+std::vector<MatrixInstruction> getAmpereInstructions() {
+  return {getMmaSync(kF16, 16, 16), getMmaSync(kBF16, 16, 16), getMmaSync(kInt8, 16, 32),
+          getMmaSync(kTF32, 16, 8), getMmaSync(kF64, 8, 4)};
+}
+
+std::vector<MatrixInstruction> getHopperInstructions() {
+  std::vector<MatrixInstruction> instructions;
+  for (Format format : {kF16, kBF16, kFp8, kInt8, kTF32})
+    for (int64_t n = 256; n >= 8; n /= 2)
+      instructions.push_back(getWgmma(format, n));
+  llvm::append_range(instructions, getAmpereInstructions());
+  return instructions;
+}
+
+// The chip's own fp8 is not the OCP format, so those products go through f16.
+std::vector<MatrixInstruction> getCdna3Instructions() {
+  return {getMfma(kF16, 32, 8),   getMfma(kF16, 16, 16),  getMfma(kBF16, 32, 8),
+          getMfma(kBF16, 16, 16), getMfma(kInt8, 32, 16), getMfma(kInt8, 16, 32),
+          getMfma(kF64, 16, 4, 1)};
+}
+
+} // namespace mlir::tile

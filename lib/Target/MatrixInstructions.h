@@ -1,0 +1,16 @@
+// The matrix instructions of each family of chips.
+
+#ifndef TILE_LIB_TARGET_MATRIXINSTRUCTIONS_H
+#define TILE_LIB_TARGET_MATRIXINSTRUCTIONS_H
+
+#include "tile/Target/Chip.h"
+
+namespace mlir::tile {
+
+std::vector<MatrixInstruction> getAmpereInstructions();
+std::vector<MatrixInstruction> getHopperInstructions();
+std::vector<MatrixInstruction> getCdna3Instructions();
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_TARGET_MATRIXINSTRUCTIONS_H

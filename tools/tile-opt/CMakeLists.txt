@@ -1,0 +1,1 @@
+tile_tool(tile-opt tile-opt.cpp LINK TileCompiler)
