@@ -1,0 +1,45 @@
+"""`ops.matmul` in bf16, beside cuBLAS and a Triton kernel that uses TMA."""
+
+import torch
+from harness import Comparison, benchmark
+
+from tilewright import ops
+
+from . import _triton_peers as triton_peers
+
+
+def operand(rows, columns, order):
+    """As in BLAS, "T" is the transpose of a stored matrix and "N" is the matrix itself."""
+    if order == "T":
+        return operand(columns, rows, "N").T
+    return torch.randn(rows, columns, dtype=torch.bfloat16, device="cuda")
+
+
+def compare(m, n, k, orders):
+    a, b, c = operand(m, k, orders[0]), operand(k, n, orders[1]), operand(m, n, "N")
+    return Comparison(
+        {
+            "ours": lambda: ops.matmul(a, b, out=c),
+            "cublas": lambda: torch.matmul(a, b, out=c),
+            "triton": triton_peers.matmul(a, b, c),
+        },
+        expected=a.double() @ b.double(),
+        tolerance=1e-2,
+        flops=2 * m * n * k,
+    )
+
+
+@benchmark(
+    (4_096, 4_096, 4_096),
+    (8_192, 8_192, 8_192),
+    (4_096, 2_112, 7_168),
+    (128, 7_168, 7_168),
+    (4_097, 4_104, 4_104),
+)
+def shapes(m, n, k):
+    return compare(m, n, k, "NT")
+
+
+@benchmark(("NN",), ("TN",), ("TT",))
+def orders(orders):
+    return compare(4_096, 4_096, 4_096, orders)
