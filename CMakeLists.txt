@@ -1,5 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
+
+# Clang and lld come with the LLVM that the project needs anyway, and are what it is tested with.
+find_program(CMAKE_C_COMPILER NAMES clang-22 clang REQUIRED)
+find_program(CMAKE_CXX_COMPILER NAMES clang++-22 clang++ REQUIRED)
 project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "Tilewright is built with Clang, not ${CMAKE_CXX_COMPILER}.")
+endif()
+add_link_options(-fuse-ld=lld)
 
 option(TILE_ASSERTIONS "Keep assertions on, whatever the build type" ON)
 option(TILE_BUILD_TESTS "Build the lit and unit tests" ON)
@@ -20,4 +28,5 @@ add_subdirectory(lib)
 add_subdirectory(tools)
 if(TILE_BUILD_TESTS)
   add_subdirectory(test)
+  include(cmake/Tidy.cmake)
 endif()
