@@ -1,6 +1,9 @@
 tile_library(TileCompiler
   Pipeline.cpp
   LINK
+  TileCodeGen
+  TileSimtToNVVM
+  TileSimtToROCDL
   TileToSimt
   TileTransforms
 )

@@ -20,6 +20,9 @@ void tile::registerDialects(DialectRegistry &registry) {
   registry.insert<TileDialect, simt::SimtDialect>();
   registry.insert<arith::ArithDialect, math::MathDialect, scf::SCFDialect>();
   registry.insert<func::FuncDialect, LLVM::LLVMDialect>();
+  // The vendors' dialects have huge headers, which only these passes include.
+  createConvertSimtToNVVMPass()->getDependentDialects(registry);
+  createConvertSimtToROCDLPass()->getDependentDialects(registry);
 }
 
 void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
@@ -41,6 +44,9 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 
 void tile::registerPasses() {
   registerSetTargetPass();
+  registerConvertSimtToNVVMPass();
+  registerConvertSimtToROCDLPass();
+  registerPrintCodePass();
   PassPipelineRegistration<LowerOptions>("tile-lower",
                                          "Lower tile kernels to the dialects of one chip's vendor",
                                          [](OpPassManager &passes, const LowerOptions &options) {

@@ -4,3 +4,15 @@ tile_library(TileChips
   LINK
   TileLayout
 )
+
+tile_library(TileCodeGen
+  Binaries.cpp
+  CodeGen.cpp
+  InlinePtx.cpp
+  MathLibrary.cpp
+  PrintCode.cpp
+  Toolchain.cpp
+  LINK
+  TileAnalysis
+  TilePtxDialect
+)

@@ -39,6 +39,7 @@ static constexpr std::array kChips = {
          .hasLoadMatrix = true,
          .hasStoreMatrix = true,
          .hasBulkCopy = true,
+         .hasFp8Conversions = true,
          .getMatrixInstructions = getHopperInstructions},
     Chip{.name = "gfx942",
          .vendor = Vendor::Amd,

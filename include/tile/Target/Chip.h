@@ -47,6 +47,8 @@ struct Chip {
   bool hasLoadMatrix = false;
   bool hasStoreMatrix = false;
   bool hasBulkCopy = false;
+  /// Whether instructions convert to and from the OCP 8-bit floats.
+  bool hasFp8Conversions = false;
   /// The matrix instructions, the best first.
   std::vector<MatrixInstruction> (*getMatrixInstructions)();
 };

@@ -1,0 +1,43 @@
+// Expands the language's arithmetic and atomics into what every chip has. Internal.
+
+#ifndef TILE_DIALECT_SIMT_TRANSFORMS_EXPANSIONS_H
+#define TILE_DIALECT_SIMT_TRANSFORMS_EXPANSIONS_H
+
+#include "tile/Dialect/Simt/Transforms/ScalarBuilder.h"
+
+namespace mlir::tile::simt {
+
+/// A chip's instructions that convert two 8-bit floats at once.
+struct Fp8Instructions {
+  /// From two `f32`s to a `vector<2xi8>`, rounding to nearest even and saturating.
+  Value (*narrow)(ScalarBuilder &builder, Value first, Value second, Type fp8);
+  /// From a `vector<2xi8>` to a vector of `f16` or `f32`.
+  Value (*widen)(ScalarBuilder &builder, Value pair, Type fp8);
+};
+
+// Each of these rewrites the ops under `root`, which hold no tensors, and may create ops that a
+// later one expands.
+
+/// Fuses each product whose only use is a sum. The choice is made here, and LLVM makes no other, so
+/// a thread cannot use a product unrounded that it also hands to another thread rounded.
+void fuseMultiplyAdds(Operation *root);
+
+/// Computes in `f32` what chips cannot compute in a narrower float type, and spells the `math` ops
+/// that the vendors' libraries lack with ones that they have.
+void legalizeFloatOps(Operation *root);
+
+/// Lets neighbouring `f32` divisions by one value share its reciprocal. They still round correctly.
+void shareReciprocals(Operation *root);
+
+/// Expands divisions and shifts of integers so that they are defined for every input.
+void expandIntegerOps(Operation *root);
+
+/// Expands conversions to and from floats. `hardware` may be null.
+void expandCasts(Operation *root, const Fp8Instructions *hardware);
+
+/// Leaves `add` as the only atomic on floats, and only where flushing subnormals cannot change it.
+void expandFloatAtomics(Operation *root);
+
+} // namespace mlir::tile::simt
+
+#endif // TILE_DIALECT_SIMT_TRANSFORMS_EXPANSIONS_H

@@ -1,0 +1,9 @@
+tile_library(TileSimtToLLVM
+  Checks.cpp
+  KernelSymbol.cpp
+  Memory.cpp
+  SimtToLLVM.cpp
+  LINK
+  TileAnalysis
+  TileSimtTransforms
+)

@@ -1,0 +1,239 @@
+// Checks that a chip can run a kernel at the per-thread level.
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "tile/Analysis/Machine.h"
+#include "tile/Conversion/SimtToLLVM.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+
+namespace mlir::tile::simt {
+namespace {
+
+InFlightDiagnostic reject(Operation *op) {
+  return emitError(op->getLoc()) << "'" << op->getName() << "' ";
+}
+
+MatrixInput getInput(OperandKind kind) {
+  switch (kind) {
+  case OperandKind::F16:
+    return MatrixInput::F16;
+  case OperandKind::BF16:
+    return MatrixInput::BF16;
+  case OperandKind::E4M3:
+  case OperandKind::E5M2:
+    return MatrixInput::Fp8;
+  case OperandKind::S8:
+  case OperandKind::U8:
+    return MatrixInput::Int8;
+  case OperandKind::TF32:
+  case OperandKind::F32:
+    return MatrixInput::TF32;
+  case OperandKind::F64:
+    return MatrixInput::F64;
+  }
+  llvm_unreachable("unknown operand kind");
+}
+
+int64_t getBytes(MatrixInput input) {
+  if (input == MatrixInput::Fp8 || input == MatrixInput::Int8)
+    return 1;
+  if (input == MatrixInput::F16 || input == MatrixInput::BF16)
+    return 2;
+  return input == MatrixInput::TF32 ? 4 : 8;
+}
+
+LogicalResult checkRegisters(Operation *op, StringRef what, TypeRange types, int64_t count,
+                             Type type) {
+  if (llvm::count(types, type) == count && std::ssize(types) == count)
+    return success();
+  return reject(op) << "needs " << count << " of " << type << " as " << what;
+}
+
+class Checker {
+public:
+  explicit Checker(const Chip &chip) : chip(chip), instructions(chip.getMatrixInstructions()) {}
+
+  LogicalResult check(Operation *op, const KernelShape &shape) {
+    if (failed(checkTypes(op)))
+      return failure();
+    if (!isAvailable(op, shape))
+      return reject(op) << "is not available on " << chip.name;
+    return checkOperands(op, shape);
+  }
+
+private:
+  static LogicalResult checkTypes(Operation *op) {
+    bool isArithmetic =
+        isa_and_nonnull<arith::ArithDialect, math::MathDialect, TileDialect>(op->getDialect()) &&
+        !isa<arith::ConstantOp, arith::SelectOp>(op);
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+      Type type = value.getType();
+      if (isArithmetic && !isElementType(type) && !type.isIndex())
+        return reject(op) << "has no lowering for " << type;
+    }
+    return success();
+  }
+
+  bool isAvailable(Operation *any, const KernelShape &shape) const {
+    auto isReachable = [&](Type type) {
+      auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
+      return !pointer ||
+             llvm::is_contained({0U, kGlobalSpace, kSharedSpace}, pointer.getAddressSpace()) ||
+             (pointer.getAddressSpace() == kPeerSpace && chip.hasPeerShared);
+    };
+    if (!llvm::all_of(any->getOperandTypes(), isReachable) ||
+        !llvm::all_of(any->getResultTypes(), isReachable))
+      return false;
+    return llvm::TypeSwitch<Operation *, bool>(any)
+        .Case<ClusterArriveOp, ClusterWaitOp>([&](auto) { return chip.maxCluster > 1; })
+        .Case<CopyAsyncOp, CopyCommitOp, CopyWaitOp>([&](auto) { return chip.hasAsyncCopy; })
+        .Case([&](LoadMatrixOp) { return chip.hasLoadMatrix; })
+        .Case([&](StoreMatrixOp) { return chip.hasStoreMatrix; })
+        .Case<MbarrierInitOp, MbarrierArriveOp, MbarrierWaitOp, BulkLoadOp, BulkStoreOp,
+              BulkCommitOp, BulkWaitOp, ProxyFenceOp>([&](auto) { return chip.hasBulkCopy; })
+        .Case<MatrixDescriptorOp, GroupMmaOp, GroupMmaFenceOp, GroupMmaCommitOp, GroupMmaWaitOp,
+              SetRegistersOp>([&](auto) {
+          return llvm::any_of(instructions, [](const auto &row) { return row.grouped; });
+        })
+        .Case([&](BarrierOp op) {
+          // Only chips that split a CTA into roles need, and have, a barrier for a part of it.
+          return chip.hasAsyncCopy || op.getThreads().value_or(shape.threads) == shape.threads;
+        })
+        .Default(true);
+  }
+
+  LogicalResult checkOperands(Operation *any, const KernelShape &shape) const {
+    auto require = [&](bool holds, StringRef rule) -> LogicalResult {
+      return holds ? success() : reject(any) << rule;
+    };
+    auto checkOrdering = [&](std::optional<Ordering> ordering, Ordering wrong, Type word) {
+      auto vector = dyn_cast<VectorType>(word);
+      return require(!ordering || (ordering != wrong && (!vector || vector.getNumElements() == 2)),
+                     "cannot have this ordering on this word");
+    };
+    auto checkMatrices = [&](size_t count) {
+      return require(count == 1 || count == 2 || count == 4, "moves 1, 2 or 4 matrices");
+    };
+    return llvm::TypeSwitch<Operation *, LogicalResult>(any)
+        .Case([&](LoadOp op) {
+          return checkOrdering(op.getOrdering(), Ordering::Release, op.getType());
+        })
+        .Case([&](StoreOp op) {
+          return checkOrdering(op.getOrdering(), Ordering::Acquire, op.getValue().getType());
+        })
+        .Case([&](AtomicOp op) {
+          return require(op.getType().getIntOrFloatBitWidth() > 16 ||
+                             op.getKind() == AtomicOperation::Add,
+                         "can only add 16-bit floats");
+        })
+        .Case([&](BarrierOp op) {
+          int64_t threads = op.getThreads().value_or(shape.threads);
+          return require(threads > 0 && threads <= shape.threads && threads % chip.warpSize == 0,
+                         "joins whole warps of the CTA");
+        })
+        .Case([&](MbarrierArriveOp op) {
+          return require(!op.getBytes() ||
+                             op.getBarrier().getType() ==
+                                 LLVM::LLVMPointerType::get(op.getContext(), kSharedSpace),
+                         "cannot expect bytes at a peer's barrier");
+        })
+        .Case([&](LoadMatrixOp op) { return checkMatrices(op.getNumResults()); })
+        .Case([&](StoreMatrixOp op) { return checkMatrices(op.getValues().size()); })
+        .Case([&](MatrixDescriptorOp op) {
+          return require(llvm::is_contained({0U, 32U, 64U, 128U}, op.getSwizzle()),
+                         "swizzles 0, 32, 64 or 128 bytes");
+        })
+        .Case([&](GroupMmaWaitOp op) {
+          return require(op.getValues().getTypes() == op.getResultTypes(),
+                         "returns the types that it takes");
+        })
+        .Case<MmaOp, GroupMmaOp>([&](auto op) { return checkProduct(op); })
+        .Case([&](arith::TruncFOp op) {
+          auto nearest = arith::RoundingMode::to_nearest_even;
+          return require(op.getRoundingmode().value_or(nearest) == nearest,
+                         "can only round to nearest even");
+        })
+        .Default(success());
+  }
+
+  template <typename Op>
+  LogicalResult checkProduct(Op op) const {
+    constexpr bool kGrouped = std::is_same_v<Op, GroupMmaOp>;
+    MatrixInput input = getInput(op.getAKind());
+    auto row = llvm::find_if(instructions, [&](const MatrixInstruction &row) {
+      return row.grouped == kGrouped && row.input == input &&
+             op.getShape() == ArrayRef<int64_t>{row.m, row.n, row.k};
+    });
+    if (row == instructions.end() || getInput(op.getBKind()) != input)
+      return reject(op) << "of shape [" << op.getShape() << "] on " << stringifyEnum(op.getAKind())
+                        << " and " << stringifyEnum(op.getBKind()) << " is not available on "
+                        << chip.name;
+
+    Builder types(op.getContext());
+    Type word = input == MatrixInput::F64 ? Type(types.getF64Type()) : types.getI32Type();
+    Type sum = input == MatrixInput::F64 || input == MatrixInput::Int8 ? word : types.getF32Type();
+    auto checkFragment = [&](StringRef what, TypeRange fragment, const Layout &layout) {
+      int64_t count = layout.getRegisterCount() * getBytes(input) / getElementBytes(word);
+      return checkRegisters(op, what, fragment, count, word);
+    };
+    int64_t sums = row->accumulator.getRegisterCount();
+    if (failed(checkRegisters(op, "'acc'", op.getAcc().getTypes(), sums, sum)) ||
+        failed(checkRegisters(op, "its results", op.getResultTypes(), sums, sum)))
+      return failure();
+    if constexpr (kGrouped) {
+      if (op.getA().size() == 1 && op.getA().front().getType().isInteger(64))
+        return success();
+    } else if (failed(checkFragment("'b'", op.getB().getTypes(), row->b))) {
+      return failure();
+    }
+    return checkFragment("'a'", op.getA().getTypes(), row->a);
+  }
+
+  const Chip &chip;
+  std::vector<MatrixInstruction> instructions;
+};
+
+/// Reads an attribute of a kernel into `value`, which stays as it is if there is none.
+LogicalResult readAttribute(func::FuncOp kernel, StringRef name, int64_t least, int64_t most,
+                            int64_t &value) {
+  if (Attribute attribute = kernel->getAttr(name)) {
+    auto integer = dyn_cast<IntegerAttr>(attribute);
+    value = integer ? integer.getValue().trySExtValue().value_or(-1) : -1;
+  }
+  if (value >= least && value <= most)
+    return success();
+  return emitError(kernel.getLoc())
+         << "the kernel needs '" << name << "' to be between " << least << " and " << most;
+}
+
+} // namespace
+
+const Chip *getChipOf(ModuleOp module, Vendor vendor) {
+  const Chip *chip = getTargetChip(module);
+  if (!chip || chip->vendor == vendor)
+    return chip;
+  emitError(module.getLoc()) << chip->name << " needs --convert-simt-to-"
+                             << (chip->vendor == Vendor::Nvidia ? "nvvm" : "rocdl");
+  return nullptr;
+}
+
+FailureOr<KernelShape> checkKernel(func::FuncOp kernel, const Chip &chip) {
+  if (kernel.isExternal() || kernel.getNumResults() != 0)
+    return emitError(kernel.getLoc(), "a kernel needs a body, and returns nothing");
+
+  KernelShape shape{.threads = 0, .cluster = 1, .sharedBytes = 0, .minCtas = 0};
+  if (failed(readAttribute(kernel, kThreadsAttr, 1, chip.maxThreadsPerCta, shape.threads)) ||
+      failed(readAttribute(kernel, kClusterAttr, 1, chip.maxCluster, shape.cluster)) ||
+      failed(
+          readAttribute(kernel, simt::kSharedBytesAttr, 0, chip.sharedBytes, shape.sharedBytes)) ||
+      failed(readAttribute(kernel, kMinCtasAttr, 0, INT32_MAX, shape.minCtas)))
+    return failure();
+
+  Checker checker(chip);
+  WalkResult result =
+      kernel.walk([&](Operation *op) -> WalkResult { return checker.check(op, shape); });
+  if (result.wasInterrupted())
+    return failure();
+  return shape;
+}
+
+} // namespace mlir::tile::simt

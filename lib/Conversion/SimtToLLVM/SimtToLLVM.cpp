@@ -1,0 +1,166 @@
+// The steps from a kernel at the per-thread level to an `llvm.func`, for any vendor.
+
+#include "tile/Conversion/SimtToLLVM.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "tile/Conversion/KernelSymbol.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "llvm/ADT/FloatingPointMode.h"
+
+namespace mlir::tile::simt {
+
+bool isApproximate(Operation *op) {
+  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
+  return flags && flags.getFastMathFlagsAttr() &&
+         bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(), arith::FastMathFlags::afn);
+}
+
+/// C's name for the function that `op` computes, if that takes more than an exact instruction.
+static std::optional<StringRef> getElementaryFunction(Operation *op) {
+  using namespace math;
+  if (isa<arith::RemFOp>(op))
+    return "fmod";
+  if (isa<PowFOp>(op))
+    return "pow";
+  if (isa<AcosOp, AcoshOp, AsinOp, AsinhOp, AtanOp, Atan2Op, AtanhOp, CbrtOp, CosOp, CoshOp, ErfOp,
+          ErfcOp, ExpOp, Exp2Op, ExpM1Op, LogOp, Log10Op, Log1pOp, Log2Op, RsqrtOp, SinOp, SinhOp,
+          TanOp, TanhOp>(op))
+    return op->getName().stripDialect();
+  return std::nullopt;
+}
+
+static Value callLibrary(ScalarBuilder &b, Operation *op, StringRef name) {
+  SmallVector<Type> parameters(op->getOperandTypes());
+  FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
+      b, op->getParentOfType<ModuleOp>(), name, parameters, op->getResult(0).getType());
+  return LLVM::CallOp::create(b, *function, op->getOperands()).getResult();
+}
+
+std::optional<Values> VendorLowering::lowerCommon(ScalarBuilder &b, Operation *op) {
+  if (std::optional<StringRef> function = getElementaryFunction(op)) {
+    bool isDouble = op->getResult(0).getType().isF64();
+    if (!isDouble && isNative(op))
+      return std::nullopt;
+    return Values{callLibrary(b, op, getLibraryName(*function, isDouble))};
+  }
+  if (isa<math::IsInfOp, math::IsNormalOp>(op))
+    return Values{LLVM::IsFPClass::create(b, b.getI1Type(), op->getOperand(0),
+                                          isa<math::IsInfOp>(op) ? llvm::fcInf : llvm::fcNormal)};
+  return dispatch<LoadOp, StoreOp, AtomicOp, CompareExchangeOp, FenceOp>(*this, b, op);
+}
+
+/// Passes each `i1` as a byte, as launchers do.
+static void widenBooleanParameters(func::FuncOp kernel) {
+  ScalarBuilder b(&kernel.front().front());
+  for (BlockArgument parameter : kernel.getArguments()) {
+    if (!parameter.getType().isInteger(1))
+      continue;
+    parameter.setType(b.getI8Type());
+    Value flag = b.compare(arith::CmpIPredicate::ne, parameter, 0);
+    parameter.replaceAllUsesExcept(flag, flag.getDefiningOp());
+  }
+  kernel.setType(b.getFunctionType(kernel.front().getArgumentTypes(), {}));
+}
+
+/// Keeps only the parameters' attributes that LLVM IR has a place for.
+static void dropForeignParameterAttributes(func::FuncOp kernel) {
+  for (unsigned index : llvm::seq(kernel.getNumArguments()))
+    for (NamedAttribute attribute : function_interface_impl::getArgAttrs(kernel, index))
+      if (isa_and_nonnull<TileDialect, SimtDialect>(attribute.getNameDialect()))
+        kernel.removeArgAttr(index, attribute.getName());
+}
+
+/// An allocation outside the entry block would grow the stack each time that it runs.
+static void hoistAllocations(func::FuncOp kernel) {
+  kernel.walk([&](LLVM::AllocaOp allocation) {
+    if (!matchPattern(allocation.getArraySize(), m_Constant()))
+      return;
+    auto b = OpBuilder::atBlockBegin(&kernel.front());
+    Operation *size = b.clone(*allocation.getArraySize().getDefiningOp());
+    allocation.getArraySizeMutable().assign(size->getResult(0));
+    allocation->moveAfter(size);
+  });
+}
+
+LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
+  FailureOr<KernelShape> checked = checkKernel(kernel, chip);
+  if (failed(checked))
+    return failure();
+  shape = *checked;
+
+  kernel.setName(getKernelSymbol(kernel.getName()));
+  widenBooleanParameters(kernel);
+  hoistAllocations(kernel);
+
+  fuseMultiplyAdds(kernel);
+  legalizeFloatOps(kernel);
+  shareReciprocals(kernel);
+  expandIntegerOps(kernel);
+  expandCasts(kernel, chip.hasFp8Conversions ? fp8 : nullptr);
+  expandFloatAtomics(kernel);
+
+  declareKernel(kernel);
+  dropForeignParameterAttributes(kernel);
+
+  Value sharedBase;
+  kernel.walk([&](Operation *op) {
+    if (isa<SharedBaseOp>(op)) {
+      if (!sharedBase)
+        sharedBase = declareSharedMemory(kernel);
+      return replace(op, sharedBase);
+    }
+    ScalarBuilder b(op);
+    std::optional<Values> results = lowerOwn(b, op);
+    if (results || (results = lowerCommon(b, op)))
+      replace(op, *results);
+  });
+  return success();
+}
+
+static bool isVendorLevel(Operation *op) {
+  return llvm::is_contained({"llvm", "nvvm", "rocdl", "ptx"}, op->getName().getDialectNamespace());
+}
+
+static LogicalResult applyUpstreamConversions(ArrayRef<Operation *> kernels, MLIRContext *context) {
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateFuncToLLVMConversionPatterns(converter, patterns);
+
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal(isVendorLevel);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyFullConversion(kernels, target, std::move(patterns), config);
+}
+
+LogicalResult VendorLowering::run(ModuleOp module) {
+  for (KernelOp kernel : module.getOps<KernelOp>())
+    return emitError(kernel.getLoc(),
+                     "the kernel works on tiles; run --convert-tile-to-simt first");
+
+  SmallVector<Operation *> kernels;
+  for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
+    if (failed(rewriteKernel(kernel)))
+      return failure();
+    kernels.push_back(kernel);
+  }
+  return applyUpstreamConversions(kernels, module.getContext());
+}
+
+} // namespace mlir::tile::simt

@@ -1,0 +1,7 @@
+tile_library(TileSimtToNVVM
+  Math.cpp
+  SimtToNVVM.cpp
+  LINK
+  TilePtxDialect
+  TileSimtToLLVM
+)

@@ -1,0 +1,6 @@
+tile_library(TileSimtToROCDL
+  Products.cpp
+  SimtToROCDL.cpp
+  LINK
+  TileSimtToLLVM
+)

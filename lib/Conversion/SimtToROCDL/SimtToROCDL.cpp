@@ -1,0 +1,151 @@
+// Lowers the per-thread level to the rocdl dialect.
+
+#include "Products.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Conversion/Passes.h"
+#include "tile/Conversion/SimtToLLVM.h"
+#include "tile/Dialect/Tile/IR/TileDialect.h"
+
+namespace mlir::tile {
+#define GEN_PASS_DEF_CONVERTSIMTTOROCDLPASS
+#include "tile/Conversion/ConversionPasses.h.inc"
+} // namespace mlir::tile
+
+namespace mlir::tile::simt {
+namespace {
+
+constexpr unsigned kStackSpace = 5;
+constexpr int64_t kSimdsPerComputeUnit = 4;
+
+/// Reads the lane whose number is the own xor `mask`, within a row of 16. Data-parallel primitives
+/// move data in the ALU, and LLVM folds them into the instruction that uses the result.
+Value shuffleInRow(ScalarBuilder &b, Value value, uint32_t mask) {
+  auto move = [&](uint32_t control, uint32_t flipped) {
+    constexpr uint32_t kAllRowsAndBanks = 0xF;
+    value = ROCDL::DPPUpdateOp::create(b, value.getType(), b.i32(0), value, control,
+                                       kAllRowsAndBanks, kAllRowsAndBanks, /*boundCtrl=*/true);
+    mask ^= flipped;
+  };
+  constexpr uint32_t kRowMirror = 0x140;
+  constexpr uint32_t kHalfRowMirror = 0x141;
+  constexpr uint32_t kRotateRowBy8 = 0x128;
+  if (mask >= 12)
+    move(kRowMirror, 15);
+  else if (mask >= 8)
+    move(kRotateRowBy8, 8);
+  else if (mask >= 4)
+    move(kHalfRowMirror, 7);
+  // A quad's permutation lists the source of each lane in two bits.
+  constexpr uint32_t kIdentity = 0b11'10'01'00;
+  if (mask != 0)
+    move(kIdentity ^ (mask * 0b01'01'01'01), mask);
+  return value;
+}
+
+class AmdLowering : public VendorLowering {
+public:
+  explicit AmdLowering(const Chip &chip) : VendorLowering(chip, "agent", nullptr) {}
+
+  void declareKernel(func::FuncOp kernel) override {
+    Builder b(kernel.getContext());
+    auto *dialect = kernel.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
+    dialect->getKernelAttrHelper().setAttr(kernel, b.getUnitAttr());
+    dialect->getReqdWorkGroupSizeAttrHelper().setAttr(
+        kernel, b.getDenseI32ArrayAttr({static_cast<int32_t>(shape.threads), 1, 1}));
+    dialect->getFlatWorkGroupSizeAttrHelper().setAttr(
+        kernel, b.getStringAttr(Twine(shape.threads) + "," + Twine(shape.threads)));
+    if (shape.minCtas) {
+      int64_t waves = llvm::divideCeilSigned(shape.minCtas * shape.threads,
+                                             chip.warpSize * kSimdsPerComputeUnit);
+      dialect->getWavesPerEuAttrHelper().setAttr(kernel, b.getI64IntegerAttr(waves));
+    }
+
+    // The stack has an address space of its own.
+    kernel.walk([&](LLVM::AllocaOp allocation) {
+      ScalarBuilder after(allocation->getNextNode());
+      Value stack = allocation.getResult();
+      Type generic = stack.getType();
+      stack.setType(b.getType<LLVM::LLVMPointerType>(kStackSpace));
+      auto cast = LLVM::AddrSpaceCastOp::create(after, generic, stack);
+      stack.replaceAllUsesExcept(cast, cast);
+    });
+  }
+
+  /// LLVM sizes the register file by how many workgroups fit, which it can tell only from this.
+  int64_t getStaticSharedBytes() override { return shape.sharedBytes; }
+
+  bool isNative(Operation *op) override {
+    return isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op) ||
+           (isApproximate(op) && isa<math::SinOp, math::CosOp, math::RsqrtOp>(op));
+  }
+
+  std::string getLibraryName(StringRef function, bool isDouble) override {
+    return ("__ocml_" + function + (isDouble ? "_f64" : "_f32")).str();
+  }
+
+  std::optional<Values> lowerOwn(ScalarBuilder &b, Operation *op) override {
+    return dispatch<ThreadIdOp, CtaIdOp, ShuffleOp, BallotOp, WarpBarrierOp, BarrierOp, PauseOp,
+                    MmaOp>(*this, b, op);
+  }
+
+  Value lower(ScalarBuilder &b, ThreadIdOp) const { return getThreadId(b); }
+
+  Value lower(ScalarBuilder &b, CtaIdOp op) const {
+    return ROCDL::BlockIdXOp::create(b, op.getType(),
+                                     b.getAttr<LLVM::ConstantRangeAttr>(32, 0, chip.maxCtas));
+  }
+
+  Value lower(ScalarBuilder &b, ShuffleOp op) const {
+    Value lane = op.getLane();
+    if (op.getMode() == ShuffleMode::Xor) {
+      std::optional<uint64_t> mask = getConstant(lane);
+      if (mask && *mask < 16)
+        return shuffleInRow(b, op.getValue(), *mask);
+      // A swizzle computes `(lane & x | y) ^ z` within 32 lanes, from three 5-bit fields.
+      if (mask && *mask < 32)
+        return ROCDL::DsSwizzleOp::create(b, op.getType(), op.getValue(),
+                                          b.i32(static_cast<int64_t>(*mask << 10 | 0x1F)));
+      lane = b.apply<arith::XOrIOp>(getThreadId(b), lane);
+    }
+    Value byte = b.apply<arith::ShLIOp>(b.apply<arith::AndIOp>(lane, chip.warpSize - 1), 2);
+    return ROCDL::DsBpermuteOp::create(b, op.getType(), byte, op.getValue());
+  }
+
+  Value lower(ScalarBuilder &b, BallotOp op) const {
+    return b.resize(ROCDL::BallotOp::create(b, b.getIntegerType(chip.warpSize), op.getPredicate()),
+                    op.getType());
+  }
+
+  /// Lanes run in lockstep, so this emits nothing; it keeps LLVM from moving accesses across it.
+  static void lower(ScalarBuilder &b, WarpBarrierOp) {
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, StringRef("wavefront"));
+    LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.amdgcn.wave.barrier"), ValueRange());
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, StringRef("wavefront"));
+  }
+
+  static void lower(ScalarBuilder &b, BarrierOp) { ROCDL::BarrierOp::create(b); }
+
+  static void lower(ScalarBuilder &b, PauseOp) { ROCDL::SSleepOp::create(b, 1); }
+
+  static Values lower(ScalarBuilder &b, MmaOp op) { return lowerToMfma(b, op); }
+
+private:
+  Value getThreadId(ScalarBuilder &b) const {
+    return ROCDL::ThreadIdXOp::create(b, b.getI32Type(),
+                                      b.getAttr<LLVM::ConstantRangeAttr>(32, 0, shape.threads));
+  }
+};
+
+struct ConvertSimtToROCDL : tile::impl::ConvertSimtToROCDLPassBase<ConvertSimtToROCDL> {
+  void runOnOperation() override {
+    const Chip *chip = getChipOf(getOperation(), Vendor::Amd);
+    if (!chip || failed(AmdLowering(*chip).run(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace mlir::tile::simt

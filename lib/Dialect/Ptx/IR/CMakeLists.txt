@@ -1,0 +1,5 @@
+tile_library(TilePtxDialect
+  PtxOps.cpp
+  LINK
+  TileSimtDialect
+)

@@ -1,0 +1,10 @@
+tile_library(TileSimtTransforms
+  Atomics.cpp
+  Casts.cpp
+  Floats.cpp
+  Integers.cpp
+  ScalarBuilder.cpp
+  LINK
+  TileDialect
+  TileSimtDialect
+)

@@ -1,0 +1,123 @@
+// From assembly to a binary, through the vendors' programs.
+
+#include "Binaries.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
+
+using namespace llvm;
+
+namespace mlir::tile {
+namespace {
+
+struct Products {
+  std::string output;
+  /// What the program printed.
+  std::string log;
+};
+
+std::string readOrEmpty(const Twine &path) {
+  ErrorOr<std::unique_ptr<MemoryBuffer>> buffer = MemoryBuffer::getFile(path);
+  return buffer ? (*buffer)->getBuffer().str() : "";
+}
+
+/// Runs `program options... input -o output` in a directory of its own.
+Expected<Products> runOnFile(StringRef program, ArrayRef<StringRef> options, StringRef inputName,
+                             StringRef contents) {
+  SmallString<128> directory;
+  if (std::error_code error = sys::fs::createUniqueDirectory("tilewright", directory))
+    return createStringError("cannot create a temporary directory; check TMPDIR: " +
+                             error.message());
+  scope_exit cleanUp([&] { std::ignore = sys::fs::remove_directories(directory); });
+  std::string input = (directory + "/" + inputName).str();
+  std::string output = (directory + "/output").str();
+  std::string log = (directory + "/log").str();
+  if (Error error = writeToOutput(input, [&](raw_ostream &os) {
+        os << contents;
+        return Error::success();
+      }))
+    return error;
+
+  SmallVector<StringRef> arguments = {program};
+  append_range(arguments, options);
+  arguments.append({input, "-o", output});
+  std::string problem;
+  int status = sys::ExecuteAndWait(program, arguments, /*Env=*/std::nullopt, {"", log, log},
+                                   /*SecondsToWait=*/0, /*MemoryLimit=*/0, &problem);
+  Products products = {readOrEmpty(output), readOrEmpty(log)};
+  if (status != 0 || products.output.empty())
+    return createStringError(formatv("'{0}' failed with status {1}: {2}{3}", program, status,
+                                     problem, StringRef(products.log).trim()));
+  return products;
+}
+
+/// Reads what `ptxas --verbose` prints.
+void readPtxasLog(StringRef log, DeviceCode &code) {
+  Regex entry("Compiling entry function '([^']*)'");
+  Regex memory("([0-9]+) bytes stack frame, ([0-9]+) bytes spill stores");
+  Regex registers("Used ([0-9]+) registers");
+  Regex note("warning|\\(C[0-9]+\\)");
+  SmallVector<StringRef> groups;
+  // A kernel's own lines come first. Any that follow are about the functions that it calls.
+  bool isInKernel = false;
+  for (StringRef line : split(log, '\n')) {
+    if (entry.match(line, &groups)) {
+      code.kernels.push_back({.symbol = groups[1].str()});
+      isInKernel = true;
+    } else if (isInKernel && memory.match(line, &groups)) {
+      to_integer(groups[1], code.kernels.back().stackBytes);
+      to_integer(groups[2], code.kernels.back().spilledBytes);
+    } else if (isInKernel && registers.match(line, &groups)) {
+      to_integer(groups[1], code.kernels.back().registers);
+      isInKernel = false;
+    } else if (note.match(line)) {
+      code.notes.push_back(line.trim().str());
+    }
+  }
+}
+
+/// Reads the code object's metadata, which the assembly holds as YAML.
+void readAmdMetadata(DeviceCode &code) {
+  StringRef text = StringRef(code.assembly).rsplit("\t.amdgpu_metadata\n").second;
+  msgpack::Document document;
+  document.fromYAML(text.rsplit("\t.end_amdgpu_metadata").first);
+  for (msgpack::DocNode &node : document.getRoot().getMap(true)["amdhsa.kernels"].getArray(true)) {
+    msgpack::MapDocNode &kernel = node.getMap();
+    auto read = [&](StringRef key) { return static_cast<int64_t>(kernel[key].getUInt()); };
+    code.kernels.push_back({.symbol = kernel[".symbol"].getString().rsplit(".kd").first.str(),
+                            .registers = read(".vgpr_count"),
+                            .spilledBytes = 4 * read(".vgpr_spill_count"),
+                            .stackBytes = read(".private_segment_fixed_size")});
+  }
+}
+
+} // namespace
+
+Error buildCubin(DeviceCode &code, const Chip &chip, StringRef ptxas) {
+  Expected<Products> products =
+      runOnFile(ptxas, {"--gpu-name", chip.name, "--verbose", "--generate-line-info"}, "kernel.ptx",
+                code.assembly);
+  if (!products)
+    return products.takeError();
+  code.binary = std::move(products->output);
+  readPtxasLog(products->log, code);
+  return Error::success();
+}
+
+Error buildHsaco(DeviceCode &code, StringRef object, StringRef lld) {
+  Expected<Products> products = runOnFile(lld, {"-shared", "--no-undefined"}, "kernel.o", object);
+  if (!products)
+    return products.takeError();
+  code.binary = std::move(products->output);
+  readAmdMetadata(code);
+  return Error::success();
+}
+
+} // namespace mlir::tile

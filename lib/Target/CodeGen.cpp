@@ -1,0 +1,204 @@
+// From a vendor-level module to LLVM IR, assembly and a binary.
+
+#include "tile/Target/CodeGen.h"
+
+#include "Binaries.h"
+#include "InlinePtx.h"
+#include "MathLibrary.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVM/ROCDL/Utils.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
+
+namespace mlir::tile {
+namespace {
+
+/// What differs between the vendors' back ends in LLVM.
+struct BackEnd {
+  llvm::StringLiteral triple;
+  llvm::StringLiteral features;
+  /// Passes before and after the common ones.
+  llvm::StringLiteral first, last;
+};
+
+// PTX 8.4 is that of CUDA 12.4.
+constexpr BackEnd kNvidia = {"nvptx64-nvidia-cuda", "+ptx84", "nvvm-reflect,", ""};
+// The attributor finds which of the hidden arguments and preloaded registers a kernel can do
+// without.
+constexpr BackEnd kAmd = {"amdgcn-amd-amdhsa", "", "", ",amdgpu-attributor"};
+
+// Tiles arrive unrolled and vectorised, and each back end has loop and address passes of its own.
+// What is left is to inline the math library and to clean up.
+constexpr llvm::StringLiteral kCommonPasses =
+    "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "adce)";
+
+void initializeBackEnds() {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTarget();
+  LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUAsmPrinter();
+  LLVMInitializeAMDGPUAsmParser();
+  // LLVM offers no other way to make pointers to shared memory 32 bits wide.
+  llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr")->addOccurrence(0, "", "true");
+}
+
+std::unique_ptr<llvm::TargetMachine> createMachine(const BackEnd &backEnd, const Chip &chip) {
+  static std::once_flag once;
+  std::call_once(once, initializeBackEnds);
+
+  llvm::Triple triple(backEnd.triple);
+  std::string unknown;
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.MCOptions.AsmVerbose = true;
+  return std::unique_ptr<llvm::TargetMachine>(
+      llvm::TargetRegistry::lookupTarget(triple, unknown)
+          ->createTargetMachine(triple, chip.name, backEnd.features, options, llvm::Reloc::PIC_));
+}
+
+void registerTranslations(MLIRContext &context) {
+  DialectRegistry registry;
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
+  registerPtxTranslation(registry);
+  context.appendDialectRegistry(registry);
+}
+
+std::unique_ptr<llvm::Module> translate(ModuleOp original, const llvm::TargetMachine &machine,
+                                        llvm::LLVMContext &llvmContext) {
+  MLIRContext *context = original.getContext();
+  registerTranslations(*context);
+  OwningOpRef<ModuleOp> module = original.clone();
+  for (Operation &op : llvm::make_early_inc_range(module->getOps()))
+    if (!isa<LLVM::LLVMFuncOp, LLVM::GlobalOp>(op))
+      op.erase();
+  (*module)->setAttr(
+      LLVM::LLVMDialect::getDataLayoutAttrName(),
+      StringAttr::get(context, machine.createDataLayout().getStringRepresentation()));
+  (*module)->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
+                     StringAttr::get(context, machine.getTargetTriple().str()));
+
+  // Line directives let NVIDIA's profiler and sanitizer show the kernel's source.
+  if (machine.getTargetTriple().isNVPTX()) {
+    PassManager passes(context);
+    passes.enableVerifier(false);
+    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+        {.emissionKind = LLVM::DIEmissionKind::DebugDirectivesOnly}));
+    if (failed(passes.run(*module)))
+      return nullptr;
+  }
+  return translateModuleToLLVMIR(*module, llvmContext, "tilewright");
+}
+
+llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, const BackEnd &backEnd) {
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  llvm::scope_exit dispose([&] { LLVMDisposePassBuilderOptions(options); });
+  std::string passes = (backEnd.first + kCommonPasses + backEnd.last).str();
+  return llvm::unwrap(LLVMRunPasses(llvm::wrap(&module), passes.c_str(),
+                                    reinterpret_cast<LLVMTargetMachineRef>(&machine), options));
+}
+
+std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) {
+  SmallString<0> text;
+  llvm::raw_svector_ostream os(text);
+  llvm::legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, os, nullptr, llvm::CodeGenFileType::AssemblyFile);
+  passes.run(module);
+  return std::string(text);
+}
+
+/// Keeps LLVM's errors, at which it would otherwise end the process.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  explicit ErrorCollector(std::string &errors) : os(errors) {}
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &diagnostic) override {
+    if (diagnostic.getSeverity() == llvm::DS_Error) {
+      llvm::DiagnosticPrinterRawOStream printer(os);
+      diagnostic.print(printer << separator);
+      separator = "\n";
+    }
+    return true;
+  }
+
+  llvm::raw_string_ostream os;
+  StringRef separator;
+};
+
+} // namespace
+
+FailureOr<DeviceCode> generateCode(ModuleOp module, const Chip &chip, const Toolchain &toolchain,
+                                   CodeStage last) {
+  auto kernels = module.getOps<LLVM::LLVMFuncOp>();
+  auto kernel = llvm::find_if(kernels, [](LLVM::LLVMFuncOp op) { return !op.isExternal(); });
+  Location loc = kernel == kernels.end() ? module.getLoc() : (*kernel).getLoc();
+  auto report = [&](llvm::Error error) { return emitError(loc, llvm::toString(std::move(error))); };
+
+  const BackEnd &backEnd = chip.vendor == Vendor::Nvidia ? kNvidia : kAmd;
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(backEnd, chip);
+  std::string errors;
+  llvm::LLVMContext context;
+  context.setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
+  std::unique_ptr<llvm::Module> program = translate(module, *machine, context);
+  if (!program)
+    return failure();
+  // Version 5 is the newest that every release of ROCm 6 loads.
+  if (chip.vendor == Vendor::Amd)
+    program->addModuleFlag(llvm::Module::Override, "amdhsa_code_object_version", 500);
+  if (llvm::Error error = linkMathLibrary(*program, chip, toolchain))
+    return report(std::move(error));
+  if (llvm::Error error = optimize(*program, *machine, backEnd))
+    return report(std::move(error));
+
+  DeviceCode code;
+  llvm::raw_string_ostream(code.llvm) << *program;
+  if (last == CodeStage::Llvm)
+    return code;
+  code.assembly = emitAssembly(*program, *machine);
+  if (!errors.empty())
+    return emitError(loc, "LLVM cannot compile the kernel: ") << errors;
+  if (last == CodeStage::Assembly)
+    return code;
+
+  llvm::Expected<std::string> tool = toolchain.findProgram(chip.vendor);
+  if (!tool)
+    return report(tool.takeError());
+  if (chip.vendor == Vendor::Nvidia) {
+    if (llvm::Error error = buildCubin(code, chip, *tool))
+      return report(std::move(error));
+    return code;
+  }
+  FailureOr<SmallVector<char, 0>> object = ROCDL::assembleIsa(
+      code.assembly, backEnd.triple, chip.name, backEnd.features, [&] { return emitError(loc); });
+  if (failed(object))
+    return failure();
+  if (llvm::Error error = buildHsaco(code, StringRef(object->data(), object->size()), *tool))
+    return report(std::move(error));
+  return code;
+}
+
+} // namespace mlir::tile
