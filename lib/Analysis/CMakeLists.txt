@@ -1,5 +1,11 @@
 tile_library(TileAnalysis
+  Bounds.cpp
+  BoundsCarried.cpp
+  BoundsFacts.cpp
+  Interval.cpp
+  Junction.cpp
   Machine.cpp
+  Symbolic.cpp
   LINK
   TileChips
   TileDialect
