@@ -31,6 +31,12 @@ void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
   OpPassManager &kernel = passes.nest<KernelOp>();
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createCSEPass());
+  kernel.addPass(createRemoveMasksPass());
+  kernel.addPass(createCapGridPass());
+  kernel.addPass(createSelectIndexWidthPass());
+  kernel.addPass(createExpandCoordinatesPass());
+  kernel.addPass(createNormalizeLoopsPass());
+  kernel.addPass(createCSEPass());
 }
 
 namespace {
@@ -44,6 +50,12 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 
 void tile::registerPasses() {
   registerSetTargetPass();
+  registerRemoveMasksPass();
+  registerCapGridPass();
+  registerSelectIndexWidthPass();
+  registerExpandCoordinatesPass();
+  registerNormalizeLoopsPass();
+  registerPrintBoundsPass();
   registerConvertSimtToNVVMPass();
   registerConvertSimtToROCDLPass();
   registerPrintCodePass();

@@ -1,4 +1,15 @@
 tile_library(TileTransforms
+  CapGrid.cpp
+  ExpandCoordinates.cpp
+  IndexWidth/Diagnostics.cpp
+  IndexWidth/Divisions.cpp
+  IndexWidth/Guards.cpp
+  IndexWidth/Narrowing.cpp
+  IndexWidth/SelectIndexWidth.cpp
+  IntegerBuilder.cpp
+  NormalizeLoops.cpp
+  PrintBounds.cpp
+  RemoveMasks.cpp
   SetTarget.cpp
   LINK
   TileAnalysis

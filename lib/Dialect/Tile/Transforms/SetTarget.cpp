@@ -36,6 +36,12 @@ LogicalResult visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> vi
 
 LogicalResult checkOps(KernelOp kernel) {
   WalkResult walk = kernel.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
+    // Canonicalisation would delete such a loop without a word.
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      if (std::optional<APInt> step = loop.getConstantStep();
+          step && (loop.getUnsignedCmp() ? step->isZero() : step->isNonPositive()))
+        return emitError(op->getLoc())
+               << "expected a positive step, found " << step->getSExtValue();
     if (isa_and_present<TileDialect, arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
         isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op))
       return success();

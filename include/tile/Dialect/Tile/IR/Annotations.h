@@ -45,6 +45,10 @@ inline constexpr llvm::StringLiteral kBelowExtentAttr = "tile.below_extent";
 
 /// On a kernel, before its grid is capped: launch at most this multiple of the resident clusters.
 inline constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
+/// On an `scf.for`: it runs the programs of one cluster.
+inline constexpr llvm::StringLiteral kGridLoopAttr = "tile.grid_loop";
+/// On an `scf.for`, until it is normalised: its upper bound less its lower bound fits its type.
+inline constexpr llvm::StringLiteral kShortRangeAttr = "tile.short_range";
 
 /// On an op that needs shared memory: the byte offset that it was given.
 inline constexpr llvm::StringLiteral kSharedOffsetAttr = "tile.shared_offset";

@@ -55,7 +55,8 @@ def Tile_CoordinatesOp : Tile_Op<"coordinates", [Pure]> {
   let summary = "Internal. The grid point of a program's number";
   let description = [{
     The last axis varies fastest. With `group`, the last two axes are walked in bands of that many
-    rows. `program` is below the product of the extents, which are prologue values.
+    rows. The extents are prologue values whose product is the launch's count of programs, and
+    `program` is below that.
   }];
   let arguments = (ins Tile_Position:$program, Variadic<I64>:$extents,
                        OptionalAttr<I64Attr>:$group);

@@ -24,6 +24,102 @@ def LowerMessagesPass : Pass<"tile-lower-messages", "::mlir::tile::KernelOp"> {
   }];
 }
 
+def RemoveMasksPass : Pass<"tile-remove-masks", "::mlir::tile::KernelOp"> {
+  let summary = "Mark the indices that are proven in range, and fold decided comparisons";
+  let description = [{
+    Proofs rest on constants, loop bounds, branches, the grid's extents and `tile.require`. With
+    `n % 64 == 0` required, and `%i` below `cdiv(n, 64)`, the span at `%i * 64` needs no test:
+
+    ```mlir
+    %v = tile.load %x[span %start] {tile.below_extent = array<i1: true>,
+                                    tile.non_negative = array<i1: true>} : ...
+    ```
+  }];
+}
+
+def CapGridPass : Pass<"tile-cap-grid", "::mlir::tile::KernelOp"> {
+  let summary = "Turn a grid of any size into a launch within the chip's limits";
+  let description = [{
+    Numbers the programs, and launches one cluster of `num_ctas` CTAs for each. A guard checks that
+    they fit one launch. Where they may not, the launch is capped and each cluster loops over its
+    share: in the variant behind that guard, with `max_grid`, with the policy `always`, and where
+    the chip has no cluster of that size, so that the CTAs must all be resident.
+
+    ```mlir
+    tile.grid (%i) in (%n) { ... }
+    ```
+
+    With `max_grid = 7` this becomes:
+
+    ```mlir
+    %clusters = tile.cap %programs limit 7
+    tile.launch %clusters for %programs {
+    ^bb0(%cluster: i64):
+      scf.for %round = %c0 to %rounds step %c1 : i64 {
+        %first = arith.muli %round, %clusters : i64
+        %program = arith.addi %first, %cluster : i64
+        %i = tile.coordinates %program in (%n) : i64 -> i64
+        ...
+      } {tile.grid_loop}
+    }
+    ```
+  }];
+  let options = [
+    Option<"policy", "policy", "std::string", [{"overflow-only"}],
+           "When to cap the launch: overflow-only or always">,
+    Option<"waves", "waves", "int64_t", "4",
+           "With the policy always, the cap as a multiple of the resident clusters">
+  ];
+}
+
+def SelectIndexWidthPass : Pass<"tile-select-index-width", "::mlir::tile::KernelOp"> {
+  let summary = "Compute in 32 bits wherever the result is the same";
+  let description = [{
+    Each `i64` scalar or tile becomes `i32` if its bounds fit, or if only its low bits are used.
+    Bounds that depend on the arguments become guards for the launcher: `narrow` for the offsets of
+    each array's elements, and `small_values` for the integers that lead to indices, loop bounds and
+    divisions. Either may fail without the other. A value that no guard can bound, such as a loaded
+    index, stays 64-bit alone, and a remark says why.
+
+    ```mlir
+    %row = arith.muli %i, %pitch : i64
+    ```
+
+    becomes
+
+    ```mlir
+    tile.guard small_values %fits, "... is at most 2147483647"
+    ...
+    %row = arith.muli %i32, %pitch32 overflow<nsw> : i32
+    ```
+
+    Divisions and shifts lose their tests of sign and range where the bounds allow, and a divisor
+    that is the same throughout the launch becomes a multiplication. Arithmetic that was written
+    narrow, may wrap and leads to an index gets a warning.
+  }];
+  let options = [
+    Option<"narrowBits", "narrow-bits", "unsigned", "32",
+           "For tests: narrow only the values and offsets that fit this many bits">
+  ];
+}
+
+def ExpandCoordinatesPass : Pass<"tile-expand-coordinates", "::mlir::tile::KernelOp"> {
+  let summary = "Recover grid coordinates by multiplication";
+  let description = [{
+    Replaces `tile.coordinates` by multiplications and shifts, whose constants the launcher computes
+    with `tile.divisor`.
+  }];
+}
+
+def NormalizeLoopsPass : Pass<"tile-normalize-loops", "::mlir::tile::KernelOp"> {
+  let summary = "Make every `scf.for` count from 0 by 1";
+  let description = [{
+    The count of iterations is computed without overflow, and is 0 if the step is not positive. It
+    keeps the loop's type where it is known to fit, and is `i64` otherwise. The pass runs after
+    `--tile-select-index-width`, whose analysis needs the bounds as they were written.
+  }];
+}
+
 def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
   let summary = "Choose each product's instruction and put its operands where that reads them";
 }
@@ -51,6 +147,14 @@ def BuildPlanPass : Pass<"tile-build-plan", "::mlir::ModuleOp"> {
     uses become further arguments of the kernel. Whatever else it uses is computed again inside it,
     as are extents, strides and constant multiples, which cost nothing and which alignment depends
     on. The kernel then holds `tile.launch` and the constants that stand for its operands.
+  }];
+}
+
+def PrintBoundsPass : Pass<"tile-print-bounds", "::mlir::tile::KernelOp"> {
+  let summary = "Show the bounds of each integer, for tests";
+  let description = [{
+    Each op gets the attribute `bounds`, with an interval for each of its integer region arguments
+    and results.
   }];
 }
 

@@ -1,0 +1,152 @@
+// Turns a logical grid of any size into a one-dimensional launch within the chip's limits.
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Machine.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/LaunchOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
+#include "tile/Dialect/Tile/Transforms/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tile {
+
+#define GEN_PASS_DEF_CAPGRIDPASS
+#include "tile/Dialect/Tile/Transforms/TransformPasses.h.inc"
+
+namespace {
+
+using arith::CmpIPredicate;
+
+/// Pipelining may give each CTA this many warps besides `num_warps`.
+constexpr int64_t kMaxProducerWarps = 4;
+
+/// The most clusters that one launch can hold.
+int64_t getClusterLimit(KernelOp kernel, const Machine &machine) {
+  const Chip &chip = machine.chip;
+  int64_t warps = static_cast<int64_t>(*kernel.getNumWarps()) + kMaxProducerWarps;
+  int64_t threads = std::min(warps * chip.warpSize, chip.maxThreadsPerCta);
+  return std::min(chip.maxCtas, chip.maxThreadsPerLaunch / threads) / machine.threads.ctas;
+}
+
+/// The count of programs, with a requirement before each product that could overflow.
+Value countPrograms(IntegerBuilder &b, ValueRange extents) {
+  Value zero = b.constant(0), one = b.constant(1);
+  if (extents.empty())
+    return one;
+  // An empty grid starts from 0, so that its other extents cannot overflow the product.
+  Value programs = b.max(extents.front(), zero);
+  if (extents.size() > 2) {
+    Value least = extents[2];
+    for (Value extent : extents.drop_front(3))
+      least = b.min(least, extent);
+    programs = b.select(b.compare(CmpIPredicate::sgt, least, zero), programs, zero);
+  }
+  for (Value extent : extents.drop_front()) {
+    Value room = b.createOrFold<DivOp>(b.constant(INT64_MAX), b.max(extent, one), false);
+    Value fits = b.compare(CmpIPredicate::sle, programs, room);
+    if (!matchPattern(fits, m_One()))
+      RequireOp::create(b, fits, "the grid has fewer than 2^63 programs");
+    programs = b.mul(programs, b.max(extent, zero));
+  }
+  return programs;
+}
+
+/// Starts a loop over the programs of one cluster, and gives the current one. The bound is the same
+/// for all of the cluster's threads, and no intermediate value exceeds the count of programs.
+Value createGridLoop(IntegerBuilder &b, LaunchOp launch) {
+  b.setInsertionPoint(launch);
+  Value clusters = launch.getClusters(), cluster = launch.getBody()->getArgument(0);
+  Value fullRounds = DivOp::create(b, launch.getPrograms(), clusters, false);
+  Value leftOver = ModOp::create(b, launch.getPrograms(), clusters, false);
+
+  b.setInsertionPointToStart(launch.getBody());
+  Value extra = b.indicate(b.compare(CmpIPredicate::slt, cluster, leftOver), b.getI64Type());
+  Value rounds = b.add(fullRounds, extra);
+  Value zero = b.constant(0), one = b.constant(1);
+  auto loop = scf::ForOp::create(b, zero, rounds, one);
+  loop->setAttr(kGridLoopAttr, b.getUnitAttr());
+  b.setInsertionPointToStart(loop.getBody());
+  return b.add(b.mul(loop.getInductionVar(), clusters), cluster);
+}
+
+struct CapGridPass : impl::CapGridPassBase<CapGridPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    auto grid = dyn_cast<GridOp>(kernel.getBody()->back());
+    if (!grid)
+      return;
+    if (failed(checkTargetIsSet(kernel)) || failed(checkInput(grid)))
+      return signalPassFailure();
+
+    IntegerBuilder b(grid);
+    Value programs = countPrograms(b, grid.getExtents());
+    auto [clusters, strided] = createCap(b, programs);
+    auto launch = LaunchOp::create(b, clusters, programs);
+    Value program =
+        b.createBlock(&launch.getBodyRegion(), {}, b.getI64Type(), grid.getLoc())->getArgument(0);
+    if (strided)
+      program = createGridLoop(b, launch);
+
+    Block *body = grid.getBody();
+    if (body->getNumArguments() > 0) {
+      IntegerAttr group = body->getNumArguments() > 1 ? kernel.getGroupAttr() : nullptr;
+      auto point =
+          CoordinatesOp::create(b, body->getArgumentTypes(), program, grid.getExtents(), group);
+      for (auto [argument, coordinate] : llvm::zip(body->getArguments(), point.getResults()))
+        argument.replaceAllUsesWith(coordinate);
+    }
+    b.getBlock()->getOperations().splice(b.getInsertionPoint(), body->getOperations());
+    grid.erase();
+    kernel->removeAttr(kWavesAttr);
+  }
+
+  LogicalResult checkInput(GridOp grid) {
+    if (policy != "overflow-only" && policy != "always")
+      return emitError(grid.getLoc())
+             << "expected the policy 'overflow-only' or 'always', found '" << policy << "'";
+    if (std::optional<int64_t> count = getWaves(); count && *count < 1)
+      return emitError(grid.getLoc()) << "expected at least 1 wave, found " << *count;
+    for (ScanOp scan : grid.getBody()->getOps<ScanOp>())
+      if (scan.getAcross())
+        return emitError(scan.getLoc())
+               << "a scan across the grid must be expanded before the grid is capped";
+    return success();
+  }
+
+  /// The multiple of the resident clusters at which the kernel or the policy caps the launch.
+  std::optional<int64_t> getWaves() {
+    if (auto forced = getOperation()->getAttrOfType<IntegerAttr>(kWavesAttr))
+      return forced.getValue().getSExtValue();
+    return policy == "always" ? std::optional<int64_t>(waves) : std::nullopt;
+  }
+
+  /// The count of clusters to launch, and whether there may be fewer than programs.
+  std::pair<Value, bool> createCap(IntegerBuilder &b, Value programs) {
+    KernelOp kernel = getOperation();
+    Machine machine = Machine::of(kernel);
+    int64_t limit = getClusterLimit(kernel, machine);
+    if (std::optional<uint64_t> maxGrid = kernel.getMaxGrid())
+      limit = std::clamp<int64_t>(*maxGrid / machine.threads.ctas, 1, limit);
+
+    // CTAs that wait for each other without a hardware cluster must all be resident.
+    bool cooperative = machine.threads.ctas > 1 && !machine.isClustered();
+    std::optional<int64_t> cappedWaves = cooperative ? 1 : getWaves();
+    bool strided = cappedWaves || kernel.getMaxGrid() || kernel->hasAttr(kStridedAttr);
+    if (!strided) {
+      Value fits = b.compare(CmpIPredicate::sle, programs, b.constant(limit));
+      if (!matchPattern(fits, m_One()))
+        GuardOp::create(b, Assumption::GridFits, fits,
+                        llvm::formatv("the grid has at most {0} programs", limit).str());
+    }
+    return {CapOp::create(b, b.getI64Type(), programs, limit,
+                          cappedWaves ? b.getI64IntegerAttr(*cappedWaves) : nullptr, cooperative),
+            strided};
+  }
+};
+
+} // namespace
+} // namespace mlir::tile

@@ -1,0 +1,94 @@
+// Tells the author which integers stay 64-bit, and which narrow ones may wrap.
+
+#include "IndexWidth.h"
+
+#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Junction.h"
+#include "tile/Dialect/Tile/IR/LaunchOps.h"
+
+namespace mlir::tile {
+
+static bool isCarried(Value value) {
+  Operation *owner = getOwningOp(value);
+  if (auto loop = dyn_cast<scf::ForOp>(owner))
+    return value != loop.getInductionVar();
+  auto loop = dyn_cast<scf::WhileOp>(owner);
+  return loop && value.getParentBlock() == loop.getBeforeBody();
+}
+
+static void explainOrigin(Value value, Bounds &bounds) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  Operation *owner = getOwningOp(value);
+  if (isa<KernelOp>(owner))
+    out << "'" << getArgumentName(cast<BlockArgument>(value)) << "' is 64-bit: ";
+  else if (isCarried(value))
+    out << "a value that this loop carries is 64-bit: ";
+  else
+    out << (isa<scf::ForOp>(owner) ? "this loop's counter" : "this integer") << " is 64-bit: ";
+
+  Interval interval = bounds.get(value);
+  if (isa<AccessOpInterface>(owner))
+    out << "it is read from an array of 64-bit integers";
+  else if (interval.isPoint())
+    out << (isa<KernelOp>(owner) ? "it" : "its value") << " may be too large in this variant";
+  else if (bounds.getRules().fits(interval, 63) || !interval.hi.getConstant())
+    out << "it may be anywhere in " << interval;
+  else
+    out << "nothing bounds it";
+  emitRemark(value.getLoc()) << text;
+}
+
+void explainWideValues(ArrayRef<Value> roots, Bounds &bounds, const Narrowing &narrowing) {
+  auto isWide = [&](Value value) {
+    return isWideInteger(value) && !narrowing.isNarrowed(value) &&
+           !matchPattern(value, m_Constant()) && !bounds.isNarrow(bounds.get(value));
+  };
+  SetVector<Value> wide;
+  wide.insert_range(llvm::make_filter_range(roots, isWide));
+  for (size_t next = 0; next < wide.size(); ++next) {
+    Value value = wide[next];
+    SmallVector<Value> inputs;
+    if (!isa<KernelOp>(value.getParentBlock()->getParentOp()) &&
+        !value.getDefiningOp<CoordinatesOp>())
+      inputs = getInputs(value);
+    // What a loop carries is wide on its own account if it starts narrow.
+    if (isCarried(value) ? !isWide(inputs.front()) : llvm::none_of(inputs, isWide))
+      explainOrigin(value, bounds);
+    wide.insert_range(llvm::make_filter_range(inputs, isWide));
+  }
+}
+
+void warnOfWrappingIndices(KernelOp kernel) {
+  SetVector<Value> slice;
+  auto include = [&](ValueRange values) {
+    for (Value value : values)
+      if (getIntegerWidth(value.getType()) > 1)
+        slice.insert(value);
+  };
+  kernel.walk([&](Operation *op) {
+    if (auto access = dyn_cast<AccessOpInterface>(op))
+      include(access.getIndices());
+    else if (isa<ViewOp, PickOp>(op))
+      include(op->getOperands());
+  });
+
+  std::optional<Bounds> bounds;
+  for (size_t next = 0; next < slice.size(); ++next) {
+    Value value = slice[next];
+    include(getInputs(value));
+    Operation *op = value.getDefiningOp();
+    if (isWideInteger(value) ||
+        !isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp, ShlOp>(op))
+      continue;
+    if (!bounds)
+      bounds.emplace(kernel);
+    if (bounds->mayWrap(value))
+      emitWarning(op->getLoc())
+          << "this " << getIntegerWidth(value.getType())
+          << "-bit arithmetic may wrap, and an index depends on it; in i64 it "
+             "is exact, and is narrowed wherever that is safe";
+  }
+}
+
+} // namespace mlir::tile
