@@ -1,5 +1,10 @@
+tile_library(TileDiagnostics Diagnostics.cpp)
+
 tile_library(TileCompiler
+  AheadOfTime.cpp
+  JustInTime.cpp
   Pipeline.cpp
+  Session.cpp
   LINK
   TileCodeGen
   TileSimtToNVVM

@@ -25,18 +25,28 @@ void tile::registerDialects(DialectRegistry &registry) {
   createConvertSimtToROCDLPass()->getDependentDialects(registry);
 }
 
-void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
+void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   passes.addPass(createSetTargetPass({.arch = arch.str()}));
 
   OpPassManager &kernel = passes.nest<KernelOp>();
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createCSEPass());
   kernel.addPass(createRemoveMasksPass());
+  kernel.addPass(createLowerMessagesPass());
   kernel.addPass(createCapGridPass());
   kernel.addPass(createSelectIndexWidthPass());
   kernel.addPass(createExpandCoordinatesPass());
   kernel.addPass(createNormalizeLoopsPass());
   kernel.addPass(createCSEPass());
+
+  passes.addPass(createBuildPlanPass());
+}
+
+void tile::buildDevicePipeline(OpPassManager &passes, StringRef arch) {}
+
+void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
+  buildPlanningPipeline(passes, arch);
+  buildDevicePipeline(passes, arch);
 }
 
 namespace {
@@ -50,6 +60,8 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 
 void tile::registerPasses() {
   registerSetTargetPass();
+  registerLowerMessagesPass();
+  registerBuildPlanPass();
   registerRemoveMasksPass();
   registerCapGridPass();
   registerSelectIndexWidthPass();

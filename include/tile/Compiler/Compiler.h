@@ -54,10 +54,18 @@ createKernel(Source source, CompileOptions options, std::shared_ptr<Cache> cache
 /// The signature of the kernel that `createKernel` would take, for no target in particular.
 runtime::Result<runtime::Signature> readSignature(const Source &source);
 
+struct Artifacts {
+  /// One `tile.plan` for each variant, as text, in the order in which to try them.
+  std::string plans;
+  /// Empty if no format was asked for.
+  std::string code;
+  std::vector<runtime::Note> warnings;
+};
+
 /// Compiles every kernel (or the one that the source names) into one module, as a few variants
 /// each, of which the last assumes nothing.
-runtime::Result<std::string> compileAheadOfTime(const Source &source, const CompileOptions &options,
-                                                runtime::Format format);
+runtime::Result<Artifacts> compileAheadOfTime(const Source &source, const CompileOptions &options,
+                                              std::optional<runtime::Format> format);
 
 } // namespace mlir::tile
 

@@ -16,6 +16,11 @@ void registerPasses();
 /// Adds the passes that take a module of tile kernels to the vendor's dialects.
 void buildLoweringPipeline(OpPassManager &passes, StringRef arch);
 
+/// The two halves of that pipeline. The first ends with `--tile-build-plan`, so that a variant
+/// whose guards fail need go no further.
+void buildPlanningPipeline(OpPassManager &passes, StringRef arch);
+void buildDevicePipeline(OpPassManager &passes, StringRef arch);
+
 } // namespace mlir::tile
 
 #endif // TILE_COMPILER_PIPELINE_H

@@ -44,13 +44,11 @@ constexpr bool isUnsigned(DType type) { return type >= DType::UInt8 && type <= D
 struct Array {
   void *data;
   const int64_t *shape;
-  /// Signed, and in elements unless `stridesInBytes`.
+  /// Signed, and in elements.
   const int64_t *strides;
   uint32_t rank;
   DType type;
   bool writable = true;
-  /// For callers that have NumPy's strides. Never set on an array that a device is given.
-  bool stridesInBytes = false;
 };
 
 /// A scalar is converted to its parameter's type. An integer must fit it, as a signed or an

@@ -99,6 +99,8 @@ struct Launch {
   std::span<const NamedArray> arrays;
   std::span<const Workspace> workspaces;
   Stream stream;
+  /// The kernel's `num_ctas`, whether or not those form a hardware cluster.
+  int64_t ctasPerProgram = 1;
 };
 
 /// Code that is loaded on a device.
@@ -153,6 +155,9 @@ private:
 /// A device with memory of its own. These methods serve callers that have no array library.
 class Gpu : public Device {
 public:
+  /// The product's name, as the driver gives it.
+  virtual std::string getName() const = 0;
+
   virtual Result<void *> allocate(int64_t bytes) = 0;
   virtual Status deallocate(void *memory) = 0;
 

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/Messages.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -36,6 +37,7 @@ void TileDialect::initialize() {
   addTypesAndAttributes();
   addTileOps();
   addLaunchOps();
+  addPlanOps();
   addExchangeOps();
   addStagingOps();
   addInterfaces<LayoutAliases>();
@@ -66,7 +68,7 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned /*re
     return op->emitOpError() << "argument " << argIndex << ": '" << name << "' ";
   };
   auto array = dyn_cast<ArrayType>(cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
-  if (name == kNameAttr)
+  if (name == kNameAttr || name == kProvidedAttr)
     return isa<StringAttr>(attribute.getValue()) ? success() : error() << "must be a string";
   if (name == kAlignedAttr)
     return array ? success() : error() << "applies only to arrays";

@@ -10,7 +10,10 @@ tile_library(TileTransforms
   NormalizeLoops.cpp
   PrintBounds.cpp
   RemoveMasks.cpp
+  BuildPlan.cpp
+  LowerMessages.cpp
   SetTarget.cpp
   LINK
   TileAnalysis
+  TileToPlan
 )

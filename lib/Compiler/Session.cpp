@@ -1,0 +1,148 @@
+// One parsed source, and the steps that take copies of its kernels to code.
+
+#include "Session.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "tile/Compiler/Pipeline.h"
+#include "tile/Dialect/Simt/IR/SimtOps.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Target/CodeGen.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+using runtime::Format;
+
+Session::Session(const Chip &chip, const CompileOptions &options)
+    : chip(chip), options(options), context(MLIRContext::Threading::DISABLED),
+      diagnostics(&context) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+}
+
+runtime::Result<std::unique_ptr<Session>>
+Session::open(const Source &source, const CompileOptions &options, bool onlyOne) {
+  const Chip *chip = findChip(options.target);
+  if (!chip)
+    return runtime::Error{runtime::Error::Compile, describeUnknownChip(options.target)};
+  std::unique_ptr<Session> session(new Session(*chip, options));
+  if (failed(session->read(source, onlyOne)))
+    return session->diagnostics.takeError();
+  return session;
+}
+
+static void applyOptions(KernelOp kernel, const CompileOptions &options) {
+  auto apply = [&](StringAttr name, std::optional<int64_t> value) {
+    if (value)
+      kernel->setAttr(name, Builder(kernel).getI64IntegerAttr(*value));
+  };
+  apply(kernel.getNumWarpsAttrName(), options.numWarps);
+  apply(kernel.getNumStagesAttrName(), options.numStages);
+  apply(kernel.getNumCtasAttrName(), options.numCtas);
+  apply(kernel.getGroupAttrName(), options.group);
+  apply(kernel.getMaxGridAttrName(), options.maxGrid);
+  apply(kernel.getIndexBitsAttrName(), options.indexBits);
+}
+
+LogicalResult Session::read(const Source &source, bool onlyOne) {
+  StringRef text = source.text;
+  text.consume_front("\xEF\xBB\xBF");
+  module = parseSourceString<ModuleOp>(text, ParserConfig(&context), source.file);
+  if (!module)
+    return failure();
+
+  SmallVector<std::string> names;
+  for (Operation &op : llvm::make_early_inc_range(*module->getBody())) {
+    auto kernel = dyn_cast<KernelOp>(op);
+    if (!kernel)
+      return emitError(op.getLoc())
+             << "expected a 'tile.kernel', but found '" << op.getName() << "'";
+    names.push_back("'" + kernel.getSymName().str() + "'");
+    if (source.kernel && kernel.getSymName() != *source.kernel) {
+      kernel.erase();
+      continue;
+    }
+    applyOptions(kernel, options);
+    if (failed(verify(kernel, /*verifyRecursively=*/false)))
+      return failure();
+  }
+
+  auto error = [&] { return emitError(UnknownLoc::get(&context)) << source.file << " holds "; };
+  if (names.empty())
+    return error() << "no 'tile.kernel'";
+  if (getKernels().empty())
+    return error() << "no kernel named '" << source.kernel.value_or("") << "', only "
+                   << llvm::join(names, ", ");
+  if (onlyOne && !llvm::hasSingleElement(getKernels()))
+    return error() << "several kernels; name one of " << llvm::join(names, ", ");
+  return success();
+}
+
+LogicalResult Session::run(ModuleOp variants, void (*build)(OpPassManager &, StringRef)) {
+  StringRef verify = std::getenv("TILEWRIGHT_VERIFY");
+  PassManager passes(&context, ModuleOp::getOperationName());
+  passes.enableVerifier(!verify.empty() && verify != "0");
+  build(passes, chip.name);
+  return passes.run(variants);
+}
+
+LogicalResult Session::plan(ModuleOp variants) { return run(variants, buildPlanningPipeline); }
+
+LogicalResult Session::lower(ModuleOp variants) { return run(variants, buildDevicePipeline); }
+
+FailureOr<runtime::Code> Session::emit(ModuleOp variants, Format format) {
+  auto entry = llvm::find_if(*variants.getBody(),
+                             [](Operation &op) { return op.hasAttr(simt::kThreadsAttr); });
+  if (entry == variants.getBody()->end())
+    return emitError(variants.getLoc(), "the pipeline has left no entry point");
+  auto read = [&](StringRef name) { return entry->getAttrOfType<IntegerAttr>(name).getInt(); };
+  runtime::Code code{.symbol = SymbolTable::getSymbolName(&*entry).str(),
+                     .threads = read(simt::kThreadsAttr),
+                     .cluster = read(simt::kClusterAttr),
+                     .sharedBytes = read(simt::kSharedBytesAttr)};
+  if (format == Format::VendorIR) {
+    llvm::raw_string_ostream stream(code.bytes);
+    if (failed(writeBytecodeToFile(variants, stream)))
+      return failure();
+    return code;
+  }
+
+  auto [stage, member] = format == Format::LLVM ? std::pair(CodeStage::Llvm, &DeviceCode::llvm)
+                         : format == Format::Assembly
+                             ? std::pair(CodeStage::Assembly, &DeviceCode::assembly)
+                             : std::pair(CodeStage::Binary, &DeviceCode::binary);
+  FailureOr<DeviceCode> made = generateCode(variants, chip, {options.packageDirectories}, stage);
+  if (failed(made))
+    return failure();
+  code.bytes = std::move((*made).*member);
+  for (const KernelResources &resources : made->kernels)
+    if (resources.symbol == code.symbol) {
+      code.registers = resources.registers;
+      code.spilledBytes = resources.spilledBytes;
+    }
+  for (const std::string &note : made->notes)
+    emitWarning(UnknownLoc::get(&context), note);
+  return code;
+}
+
+void tile::specialize(KernelOp kernel, const runtime::Specialization &specialization) {
+  Builder builder(kernel);
+  for (auto [position, facts] : llvm::enumerate(specialization.arrays)) {
+    if (facts.unitStride >= 0)
+      kernel.setArgAttr(position, kUnitStrideAttr, builder.getI64IntegerAttr(facts.unitStride));
+    if (facts.aligned)
+      kernel.setArgAttr(position, kAlignedAttr, builder.getUnitAttr());
+  }
+  auto markIf = [&](bool condition, StringRef name) {
+    if (condition)
+      kernel->setAttr(name, builder.getUnitAttr());
+  };
+  markIf(specialization.disjoint, kDisjointAttr);
+  markIf(specialization.dropped & runtime::kNarrow, kWideOffsetsAttr);
+  markIf(specialization.dropped & runtime::kSmallValues, kWideValuesAttr);
+  markIf(specialization.dropped & runtime::kGridFits, kStridedAttr);
+  markIf(specialization.dropped & runtime::kBulk, kNoBulkAttr);
+}

@@ -1,0 +1,11 @@
+tile_library(TileToPlan
+  PlanBuilder.cpp
+  Requirements.cpp
+  Scalars.cpp
+  Signature.cpp
+  TileToPlan.cpp
+  LINK
+  TileDiagnostics
+  TileDialect
+  TileRuntime
+)

@@ -1,0 +1,28 @@
+// Checks a call's arguments against a kernel's signature, and finds the facts that hold for them.
+
+#ifndef TILE_LIB_RUNTIME_BINDING_H
+#define TILE_LIB_RUNTIME_BINDING_H
+
+#include "Arena.h"
+#include "tile/Runtime/Device.h"
+
+namespace mlir::tile::runtime {
+
+/// Arguments that a kernel accepts. A stride that no element depends on, as along an axis of extent
+/// 1, is replaced by one that agrees with the facts.
+struct Binding {
+  /// The arguments as the device takes them, which are the first registers of every plan.
+  std::span<int64_t> words;
+  /// One of each for each argument. Those of a scalar mean nothing.
+  std::span<NamedArray> arrays;
+  std::span<ArrayFacts> facts;
+  bool disjoint;
+};
+
+/// The result lives in `arena`.
+Status bind(const Signature &signature, std::span<const Argument> arguments, Arena &arena,
+            Binding &binding);
+
+} // namespace mlir::tile::runtime
+
+#endif // TILE_LIB_RUNTIME_BINDING_H

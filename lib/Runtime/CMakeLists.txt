@@ -1,0 +1,14 @@
+# The runtime stands on the C++ library alone, and is on the path of every launch.
+add_library(TileRuntime STATIC
+  Binding.cpp
+  Cuda.cpp
+  DriverGpu.cpp
+  Error.cpp
+  Evaluation.cpp
+  Kernel.cpp
+  MessageLog.cpp
+  Numbers.cpp
+  Serialization.cpp
+)
+target_compile_options(TileRuntime PRIVATE -O2 -fno-exceptions)
+target_link_libraries(TileRuntime PUBLIC ${CMAKE_DL_LIBS})

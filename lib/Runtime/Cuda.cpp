@@ -1,0 +1,273 @@
+// NVIDIA GPUs, through the CUDA driver.
+
+#include "CudaApi.h"
+
+#include <bit>
+
+namespace mlir::tile::runtime::cuda {
+namespace {
+
+/// What a kernel may have without opting in.
+constexpr int64_t kPlainSharedBytes = int64_t{48} << 10;
+constexpr int64_t kPortableCluster = 8;
+
+class CudaGpu : public DriverGpu {
+public:
+  explicit CudaGpu(int ordinal) : DriverGpu(ordinal) {}
+  static Result<std::shared_ptr<Gpu>> open(int ordinal, const char *path);
+
+  std::string getName() const override { return name; }
+  std::string getDefaultTarget() const override { return isHopper() ? "sm_90a" : "sm_80"; }
+  Result<Format> getFormat(std::string_view target) const override;
+  Result<std::unique_ptr<Executable>> load(const Code &code) override;
+  Status encodeTensorMap(const TensorMapInfo &info, TensorMap &map) override;
+
+  Api api{};
+
+private:
+  void findEntryPoints(Library &library);
+  Status initialize();
+  Result<void *> loadFunction(const Code &code);
+
+  std::optional<intptr_t> enter() override {
+    void *current = nullptr;
+    api.getContext(&current);
+    if (current == context)
+      return std::nullopt;
+    api.setContext(context);
+    return std::bit_cast<intptr_t>(current);
+  }
+  void leave(intptr_t previous) override { api.setContext(std::bit_cast<void *>(previous)); }
+
+  DriverStatus copyAsync(void *to, const void *from, size_t bytes, Stream stream) override {
+    return api.copyAsync(to, from, bytes, stream);
+  }
+
+  std::string describe(DriverStatus status) const override {
+    const char *symbol = nullptr, *text = nullptr;
+    if (api.getErrorName(status, &symbol) || api.getErrorString(status, &text))
+      return "CUDA error " + std::to_string(status);
+    return std::string(text) + " (" + symbol + ")";
+  }
+
+  bool isHopper() const { return major == 9 && minor == 0; }
+  std::string describeChip() const {
+    return "GPU " + std::to_string(ordinal) + " (" + name + ", sm_" + std::to_string(major) +
+           std::to_string(minor) + ")";
+  }
+
+  void *context = nullptr;
+  std::string name;
+  int major = 0, minor = 0, multiprocessors = 0, maxSharedBytes = 0;
+};
+
+class CudaExecutable final : public Executable, DriverGpu::Starter {
+public:
+  CudaExecutable(CudaGpu &gpu, void *function, const Code &code)
+      : gpu(gpu), function(function), threads(code.threads), cluster(code.cluster),
+        sharedBytes(code.sharedBytes) {}
+
+  /// Opts into what the kernel needs, and finds how much of it the device holds.
+  DriverStatus configure(int multiprocessors) {
+    const Api &api = gpu.api;
+    DriverStatus status = 0;
+    if (sharedBytes > kPlainSharedBytes)
+      status =
+          api.setFunctionAttribute(function, kMaxDynamicSharedBytes, static_cast<int>(sharedBytes));
+    if (!status && cluster > kPortableCluster)
+      status = api.setFunctionAttribute(function, kAllowLargeClusters, 1);
+    if (status)
+      return status;
+    if (cluster > 1) {
+      Geometry geometry(*this, cluster, /*cooperative=*/false, /*stream=*/nullptr);
+      return api.getActiveClusters(&resident, function, &geometry.config);
+    }
+    status = api.getActiveCtas(&resident, function, static_cast<int>(threads), sharedBytes);
+    resident *= multiprocessors;
+    return status;
+  }
+
+  int64_t getResidentClusters() const override { return resident; }
+
+  Status launch(const Launch &launch) override {
+    if (launch.ctas > INT32_MAX)
+      return Error{Error::Launch, "CUDA cannot launch " + std::to_string(launch.ctas) + " CTAs"};
+    return gpu.launch(launch, *this);
+  }
+
+private:
+  struct Geometry {
+    Geometry(const CudaExecutable &kernel, int64_t ctas, bool cooperative, Stream stream)
+        : config{{static_cast<unsigned>(ctas), 1, 1},
+                 {kernel.threads, 1, 1},
+                 kernel.sharedBytes,
+                 stream,
+                 attributes,
+                 0} {
+      if (kernel.cluster > 1)
+        attributes[config.attributeCount++] = {LaunchAttribute::kClusterShape,
+                                               {kernel.cluster, 1, 1}};
+      if (cooperative)
+        attributes[config.attributeCount++] = {LaunchAttribute::kCooperative, {1}};
+    }
+
+    LaunchAttribute attributes[2];
+    LaunchConfig config;
+  };
+
+  Status start(const Launch &launch) override {
+    Geometry geometry(*this, launch.ctas, launch.cooperative, launch.stream);
+    return gpu.check(gpu.api.launch(&geometry.config, function, launch.parameters.data(), nullptr),
+                     "launch the kernel");
+  }
+
+  CudaGpu &gpu;
+  void *function;
+  unsigned threads, cluster, sharedBytes;
+  int resident = 0;
+};
+
+void CudaGpu::findEntryPoints(Library &library) {
+  library.find("cuGetErrorName", api.getErrorName);
+  library.find("cuGetErrorString", api.getErrorString);
+  library.find("cuInit", api.init);
+  library.find("cuDeviceGet", api.getDevice);
+  library.find("cuDeviceGetName", api.getDeviceName);
+  library.find("cuDeviceGetAttribute", api.getDeviceAttribute);
+  library.find("cuDevicePrimaryCtxRetain", api.retainPrimaryContext);
+  library.find("cuCtxGetCurrent", api.getContext);
+  library.find("cuCtxSetCurrent", api.setContext);
+  library.find("cuModuleLoadDataEx", api.loadModule);
+  library.find("cuModuleGetFunction", api.getFunction);
+  library.find("cuFuncSetAttribute", api.setFunctionAttribute);
+  library.find("cuOccupancyMaxActiveBlocksPerMultiprocessor", api.getActiveCtas);
+  library.find("cuOccupancyMaxActiveClusters", api.getActiveClusters);
+  library.find("cuLaunchKernelEx", api.launch);
+  library.find("cuMemcpyAsync", api.copyAsync);
+  library.find("cuTensorMapEncodeTiled", api.encodeTensorMap);
+
+  library.find("cuMemAlloc_v2", common.allocate);
+  library.find("cuMemFree_v2", common.deallocate);
+  library.find("cuMemHostAlloc", common.allocateHost);
+  library.find("cuMemPoolCreate", common.createPool);
+  library.find("cuMemPoolSetAttribute", common.setPoolAttribute);
+  library.find("cuMemAllocFromPoolAsync", common.allocateAsync);
+  library.find("cuMemFreeAsync", common.deallocateAsync);
+  library.find("cuMemsetD8Async", common.fillAsync);
+  library.find("cuCtxSynchronize", common.waitForAll);
+  library.find("cuStreamSynchronize", common.waitForStream);
+  library.find("cuStreamIsCapturing", common.isCapturing);
+  library.find("cuStreamGetId", common.getStreamId);
+  library.find("cuThreadExchangeStreamCaptureMode", common.exchangeCaptureMode);
+  library.find("cuEventCreate", common.createEvent);
+  library.find("cuEventRecord", common.recordEvent);
+  library.find("cuEventElapsedTime", common.getElapsed);
+  library.find("cuEventDestroy_v2", common.destroyEvent);
+}
+
+Status CudaGpu::initialize() {
+  int device = 0;
+  char text[256] = {};
+  DriverStatus status = api.init(0);
+  status = status ? status : api.getDevice(&device, ordinal);
+  status = status ? status : api.getDeviceName(text, sizeof(text) - 1, device);
+  for (auto [value, attribute] :
+       {std::pair(&major, kMajorVersion), std::pair(&minor, kMinorVersion),
+        std::pair(&multiprocessors, kMultiprocessors), std::pair(&maxSharedBytes, kMaxSharedBytes)})
+    status = status ? status : api.getDeviceAttribute(value, attribute, device);
+  status = status ? status : api.retainPrimaryContext(&context, device);
+  name = text;
+  if (!status && major < 8)
+    return Error{Error::Launch, describeChip() + " is too old; kernels need sm_80 or later"};
+  return check(status, "be opened");
+}
+
+Result<std::shared_ptr<Gpu>> CudaGpu::open(int ordinal, const char *path) {
+  Result<Library> library = Library::open(path);
+  if (library.failed())
+    return Error{Error::Launch, "the NVIDIA driver is not installed (" +
+                                    library.getError().message +
+                                    "); install it, or pass NumPy arrays to use the simulator"};
+  auto gpu = std::make_shared<CudaGpu>(ordinal);
+  gpu->findEntryPoints(*library);
+  if (const char *missing = library->getMissing())
+    return Error{Error::Launch, "the NVIDIA driver lacks " + std::string(missing) +
+                                    "; install one for CUDA 12.0 or later"};
+  if (Status status = gpu->initialize(); status.failed())
+    return status.takeError();
+  return gpu;
+}
+
+Result<Format> CudaGpu::getFormat(std::string_view target) const {
+  if (target == "sm_90a" && isHopper())
+    return Format::Binary;
+  // A cubin runs within its major version, and the driver compiles PTX for any later one.
+  if (target == "sm_80")
+    return major == 8 ? Format::Binary : Format::Assembly;
+  return Error{Error::Launch, describeChip() + " cannot run code for " + std::string(target) +
+                                  "; leave the target out, or give " + getDefaultTarget()};
+}
+
+Result<void *> CudaGpu::loadFunction(const Code &code) {
+  char log[2048] = {};
+  JitOption options[] = {kErrorLog, kErrorLogBytes};
+  void *values[] = {log, std::bit_cast<void *>(sizeof(log) - 1)};
+  void *module = nullptr, *function = nullptr;
+  if (DriverStatus status = api.loadModule(&module, code.bytes.c_str(), 2, options, values))
+    return Error{Error::Launch, describeChip() + " could not load '" + code.symbol +
+                                    "': " + describe(status) + (*log ? "\n" : "") + log +
+                                    "\nIf ptxas is newer than the driver, update the driver, or "
+                                    "name an older ptxas in TILEWRIGHT_PTXAS"};
+  if (Status status =
+          check(api.getFunction(&function, module, code.symbol.c_str()), "find the kernel");
+      status.failed())
+    return status.takeError();
+  return function;
+}
+
+Result<std::unique_ptr<Executable>> CudaGpu::load(const Code &code) {
+  if (code.sharedBytes > maxSharedBytes)
+    return Error{Error::Launch, "'" + code.symbol + "' needs " + std::to_string(code.sharedBytes) +
+                                    " bytes of shared memory, but a CTA of " + describeChip() +
+                                    " has " + std::to_string(maxSharedBytes) +
+                                    "; use smaller tiles or fewer stages"};
+  RelaxedScope scope(*this);
+  Result<void *> function = loadFunction(code);
+  if (function.failed())
+    return function.takeError();
+  auto executable = std::make_unique<CudaExecutable>(*this, *function, code);
+  DriverStatus status = executable->configure(multiprocessors);
+  if (!status && executable->getResidentClusters() > 0)
+    return executable;
+
+  bool clustered = code.cluster > 1;
+  return Error{Error::Launch,
+               describeChip() + " cannot schedule '" + code.symbol + "' as " +
+                   (clustered ? "clusters of " + std::to_string(code.cluster) + " CTAs" : "CTAs") +
+                   " with " + std::to_string(code.threads) + " threads and " +
+                   std::to_string(code.sharedBytes) + " bytes of shared memory each" +
+                   (status ? ": " + describe(status) : "") +
+                   (clustered ? "; lower num_ctas" : "; lower num_warps")};
+}
+
+Status CudaGpu::encodeTensorMap(const TensorMapInfo &info, TensorMap &map) {
+  // Elements are only moved, so they pass for the unsigned integers of their size.
+  int type = info.elementBytes == 8 ? 4 : std::countr_zero(info.elementBytes);
+  int swizzle = info.swizzle == 0 ? 0 : std::countr_zero(info.swizzle / 16);
+  constexpr uint32_t steps[TensorMapInfo::kMaxRank] = {1, 1, 1, 1, 1};
+  Scope scope(*this);
+  return check(api.encodeTensorMap(&map, type, info.rank, info.data, info.extents.data(),
+                                   info.strides.data() + 1, info.box.data(), steps, kNoInterleave,
+                                   swizzle, kPromoteTo128Bytes, kFillWithZero),
+               "encode a tensor map");
+}
+
+} // namespace
+} // namespace mlir::tile::runtime::cuda
+
+using namespace mlir::tile;
+
+runtime::Result<std::shared_ptr<runtime::Gpu>> runtime::openCudaDevice(int ordinal,
+                                                                       const char *library) {
+  return cuda::CudaGpu::open(ordinal, library);
+}

@@ -1,0 +1,216 @@
+// What the CUDA and HIP devices share: memory, streams, events and workspaces.
+//
+// A workspace is allocated, cleared and freed in the order of its stream, so that launches on other
+// streams never share it and a captured graph repeats all three steps. That is three more calls,
+// and one more operation on the device, which would be felt by a short scan. So a small workspace
+// is instead the next part of a slab that belongs to the stream, and is cleared only when it is
+// full.
+
+#include "DriverGpu.h"
+
+#include <cstring>
+#include <dlfcn.h>
+
+namespace mlir::tile::runtime {
+
+constexpr int64_t kSlabBytes = int64_t{1} << 20;
+constexpr int64_t kMaxBytesFromSlab = kSlabBytes / 8;
+/// Nothing says when a stream is destroyed, so this bounds what dead streams can hold.
+constexpr int kMaxSlabs = 64;
+/// What the pool may keep from the rest of the process while it is not in use.
+constexpr uint64_t kPoolKeepsBytes = uint64_t{128} << 20;
+
+Result<Library> Library::open(const char *path) {
+  Library library;
+  library.handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!library.handle)
+    return Error{Error::Launch, dlerror()};
+  return library;
+}
+
+void *Library::findSymbol(const char *name) {
+  void *symbol = dlsym(handle, name);
+  if (!symbol && !missing)
+    missing = name;
+  return symbol;
+}
+
+Error DriverGpu::describeFailure(DriverStatus status, const char *action) const {
+  return {Error::Launch,
+          "GPU " + std::to_string(ordinal) + " could not " + action + ": " + describe(status)};
+}
+
+Result<void *> DriverGpu::allocate(int64_t bytes) {
+  RelaxedScope scope(*this);
+  void *memory = nullptr;
+  if (DriverStatus status = common.allocate(&memory, std::max<int64_t>(bytes, 1)))
+    return describeFailure(status, "allocate memory");
+  return memory;
+}
+
+Status DriverGpu::deallocate(void *memory) {
+  RelaxedScope scope(*this);
+  return check(common.deallocate(memory), "free memory");
+}
+
+Result<void *> DriverGpu::allocateMapped(int64_t bytes) {
+  RelaxedScope scope(*this);
+  void *memory = nullptr;
+  if (DriverStatus status = common.allocateHost(&memory, bytes, mappedFlags))
+    return describeFailure(status, "map memory for prints and assertions");
+  return std::memset(memory, 0, bytes);
+}
+
+Status DriverGpu::copy(void *to, const void *from, int64_t bytes, Stream stream) {
+  Scope scope(*this);
+  DriverStatus status = bytes == 0 ? 0 : copyAsync(to, from, bytes, stream);
+  return check(status ? status : common.waitForStream(stream), "copy memory");
+}
+
+Result<double> DriverGpu::time(Stream stream, const std::function<Status()> &enqueue) {
+  Scope scope(*this);
+  using Event = std::unique_ptr<void, DriverStatus (*)(void *)>;
+  DriverStatus status = 0;
+  auto create = [&] {
+    void *event = nullptr;
+    status = status ? status : common.createEvent(&event, 0);
+    return Event(event, common.destroyEvent);
+  };
+  Event start = create(), end = create();
+  if (status = status ? status : common.recordEvent(start.get(), stream); status != 0)
+    return describeFailure(status, "start a timer");
+  if (Status enqueued = enqueue(); enqueued.failed())
+    return enqueued.takeError();
+
+  float milliseconds = 0;
+  status = common.recordEvent(end.get(), stream);
+  status = status ? status : common.waitForStream(stream);
+  status = status ? status : common.getElapsed(&milliseconds, start.get(), end.get());
+  if (status)
+    return describeFailure(status, "finish the work that is timed");
+  return milliseconds;
+}
+
+Result<bool> DriverGpu::waitForStream(Stream stream) {
+  RelaxedScope scope(*this);
+  int capturing = 0;
+  DriverStatus status = common.isCapturing(stream, &capturing);
+  if (status = status || capturing ? status : common.waitForStream(stream); status != 0)
+    return describeFailure(status, "finish a stream's work");
+  return capturing == 0;
+}
+
+Status DriverGpu::waitForAll() {
+  Scope scope(*this);
+  return check(common.waitForAll(), "finish its work");
+}
+
+Result<std::byte *> DriverGpu::allocateFromPool(int64_t bytes, Stream stream) {
+  std::lock_guard lock(mutex);
+  if (!pool) {
+    PoolProperties properties{.device = ordinal};
+    uint64_t threshold = kPoolKeepsBytes;
+    void *created = nullptr;
+    DriverStatus status = common.createPool(&created, &properties);
+    status = status
+                 ? status
+                 : common.setPoolAttribute(created, CommonApi::kPoolReleaseThreshold, &threshold);
+    if (status)
+      return describeFailure(status, "create a memory pool for workspaces");
+    pool = created;
+  }
+  void *memory = nullptr;
+  if (DriverStatus status = common.allocateAsync(&memory, bytes, pool, stream))
+    return describeFailure(status,
+                           ("allocate a workspace of " + std::to_string(bytes) + " bytes").c_str());
+  return static_cast<std::byte *>(memory);
+}
+
+Result<DriverGpu::Slab *> DriverGpu::getSlab(Stream stream) {
+  if (!common.getStreamId)
+    return nullptr;
+  int capturing = 0;
+  unsigned long long id = 0;
+  DriverStatus status = common.isCapturing(stream, &capturing);
+  if (status = status || capturing ? status : common.getStreamId(stream, &id); status != 0)
+    return describeFailure(status, "use the stream");
+  if (capturing)
+    return nullptr;
+
+  auto find = [&] { return slabs.find([&](const Slab &slab) { return slab.stream == id; }); };
+  if (Slab *slab = find())
+    return slab;
+  std::lock_guard lock(mutex);
+  if (Slab *slab = find(); slab || slabCount == kMaxSlabs)
+    return slab;
+  RelaxedScope scope(*this);
+  Result<std::byte *> memory = allocateFromPool(kSlabBytes, stream);
+  if (memory.failed())
+    return memory.takeError();
+  ++slabCount;
+  return slabs.add(id, *memory, /*used=*/kSlabBytes);
+}
+
+/// An empty workspace takes room too, so that every one has an address.
+static int64_t getPaddedBytes(const Workspace &workspace) {
+  return (std::max<int64_t>(workspace.bytes, 1) + Workspace::kAlignment - 1) &
+         -Workspace::kAlignment;
+}
+
+/// Puts the workspaces one after another, the zeroed ones first.
+static void place(std::span<const Workspace> workspaces, std::byte *memory) {
+  for (bool zeroed : {true, false})
+    for (const Workspace &workspace : workspaces)
+      if (workspace.zeroed == zeroed) {
+        std::memcpy(static_cast<void *>(workspace.address), static_cast<void *>(&memory),
+                    sizeof(memory));
+        memory += getPaddedBytes(workspace);
+      }
+}
+
+Status DriverGpu::launchInSlab(Slab &slab, const Launch &launch, Starter &starter, int64_t bytes) {
+  std::lock_guard lock(slab.mutex);
+  if (slab.used + bytes > kSlabBytes) {
+    if (DriverStatus status = common.fillAsync(slab.memory, 0, slab.used, launch.stream))
+      return describeFailure(status, "clear a workspace");
+    slab.used = 0;
+  }
+  place(launch.workspaces, slab.memory + slab.used);
+  slab.used += bytes;
+  return starter.start(launch);
+}
+
+Status DriverGpu::launchInPool(const Launch &launch, Starter &starter, int64_t bytes,
+                               int64_t zeroedBytes) {
+  RelaxedScope scope(*this);
+  Result<std::byte *> memory = allocateFromPool(bytes, launch.stream);
+  if (memory.failed())
+    return memory.takeError();
+  place(launch.workspaces, *memory);
+  DriverStatus cleared = zeroedBytes ? common.fillAsync(*memory, 0, zeroedBytes, launch.stream) : 0;
+  Status status = cleared ? describeFailure(cleared, "clear a workspace") : starter.start(launch);
+  DriverStatus freed = common.deallocateAsync(*memory, launch.stream);
+  return status.failed() ? std::move(status) : check(freed, "free a workspace");
+}
+
+Status DriverGpu::launch(const Launch &launch, Starter &starter) {
+  Scope scope(*this);
+  if (launch.workspaces.empty())
+    return starter.start(launch);
+
+  int64_t bytes = 0, zeroedBytes = 0;
+  for (const Workspace &workspace : launch.workspaces) {
+    bytes += getPaddedBytes(workspace);
+    zeroedBytes += workspace.zeroed ? getPaddedBytes(workspace) : 0;
+  }
+  if (bytes <= kMaxBytesFromSlab) {
+    Result<Slab *> slab = getSlab(launch.stream);
+    if (slab.failed())
+      return slab.takeError();
+    if (*slab)
+      return launchInSlab(**slab, launch, starter, bytes);
+  }
+  return launchInPool(launch, starter, bytes, zeroedBytes);
+}
+
+} // namespace mlir::tile::runtime

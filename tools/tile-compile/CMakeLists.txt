@@ -1,0 +1,1 @@
+tile_tool(tile-compile tile-compile.cpp LINK TileCompiler)

@@ -1,0 +1,93 @@
+// tile-compile: compiles the kernels of a file ahead of time.
+
+#include "tile/Compiler/Compiler.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/raw_ostream.h"
+
+using namespace mlir::tile;
+using runtime::Format;
+namespace cl = llvm::cl;
+
+namespace {
+
+enum class Output : uint8_t { Plan, Llvm, Assembly, Binary };
+
+std::optional<Format> getFormat(Output output) {
+  if (output == Output::Plan)
+    return std::nullopt;
+  return output == Output::Llvm       ? Format::LLVM
+         : output == Output::Assembly ? Format::Assembly
+                                      : Format::Binary;
+}
+
+void report(const runtime::Error &error) {
+  llvm::errs() << (error.where.empty() ? "tile-compile: " : "") << error.render() << "\n";
+}
+
+int fail(runtime::Error error) {
+  error.message.insert(0, "error: ");
+  report(error);
+  return 1;
+}
+
+int fail(const llvm::Twine &message) { return fail({runtime::Error::Compile, message.str()}); }
+
+} // namespace
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::OptionCategory category("tile-compile options");
+  cl::opt<std::string> input(cl::Positional, cl::Required, cl::desc("<kernel.mlir, or ->"),
+                             cl::cat(category));
+  cl::opt<std::string> path("o", cl::desc("The output file (default: standard output)"),
+                            cl::value_desc("file"), cl::init("-"), cl::cat(category));
+  cl::opt<std::string> arch("arch", cl::desc("The chip to compile for (default: sm_90a)"),
+                            cl::value_desc("chip"), cl::init("sm_90a"), cl::cat(category));
+  cl::opt<std::string> kernel("kernel", cl::desc("The kernel to compile (default: all of them)"),
+                              cl::value_desc("name"), cl::cat(category));
+  cl::opt<Output> output(
+      "emit", cl::desc("What to write (default: binary)"), cl::init(Output::Binary),
+      cl::cat(category),
+      cl::values(clEnumValN(Output::Plan, "plan", "Each variant's facts, guards and parameters"),
+                 clEnumValN(Output::Llvm, "llvm", "LLVM IR"),
+                 clEnumValN(Output::Assembly, "asm", "PTX or AMDGCN"),
+                 clEnumValN(Output::Binary, "binary", "A cubin or an hsaco")));
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(
+      argc, argv,
+      "Compiles tile kernels ahead of time. Each becomes a few variants, of "
+      "which the last assumes nothing.\n");
+
+  if (output == Output::Binary && path == "-" && llvm::outs().is_displayed())
+    return fail("a binary is not for the terminal; give -o FILE, or --emit=asm");
+  auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(input);
+  if (!buffer)
+    return fail("cannot read '" + input + "': " + buffer.getError().message());
+  Source source{(*buffer)->getBuffer().str(), (*buffer)->getBufferIdentifier().str()};
+  if (kernel.getNumOccurrences() != 0)
+    source.kernel = kernel;
+
+  // NVIDIA's Python packages may be installed beside the folder that holds `bin`, or within it.
+  std::string program =
+      llvm::sys::fs::getMainExecutable(argv[0], reinterpret_cast<void *>(&report));
+  llvm::StringRef home = llvm::sys::path::parent_path(llvm::sys::path::parent_path(program));
+  CompileOptions options{
+      .target = arch, .packageDirectories = {home.str(), llvm::sys::path::parent_path(home).str()}};
+
+  runtime::Result<Artifacts> artifacts = compileAheadOfTime(source, options, getFormat(output));
+  if (artifacts.failed())
+    return fail(artifacts.takeError());
+  for (const runtime::Note &warning : artifacts->warnings)
+    report({runtime::Error::Compile, warning.message, warning.where});
+
+  // This writes a temporary file and renames it, so a failure leaves an older output as it was.
+  llvm::Error written = llvm::writeToOutput(path, [&](llvm::raw_ostream &stream) {
+    stream << (output == Output::Plan ? artifacts->plans : artifacts->code);
+    return llvm::Error::success();
+  });
+  return written ? fail("cannot write " + llvm::toString(std::move(written))) : 0;
+}
