@@ -30,29 +30,6 @@ int64_t getClusterLimit(KernelOp kernel, const Machine &machine) {
   return std::min(chip.maxCtas, chip.maxThreadsPerLaunch / threads) / machine.threads.ctas;
 }
 
-/// The count of programs, with a requirement before each product that could overflow.
-Value countPrograms(IntegerBuilder &b, ValueRange extents) {
-  Value zero = b.constant(0), one = b.constant(1);
-  if (extents.empty())
-    return one;
-  // An empty grid starts from 0, so that its other extents cannot overflow the product.
-  Value programs = b.max(extents.front(), zero);
-  if (extents.size() > 2) {
-    Value least = extents[2];
-    for (Value extent : extents.drop_front(3))
-      least = b.min(least, extent);
-    programs = b.select(b.compare(CmpIPredicate::sgt, least, zero), programs, zero);
-  }
-  for (Value extent : extents.drop_front()) {
-    Value room = b.createOrFold<DivOp>(b.constant(INT64_MAX), b.max(extent, one), false);
-    Value fits = b.compare(CmpIPredicate::sle, programs, room);
-    if (!matchPattern(fits, m_One()))
-      RequireOp::create(b, fits, "the grid has fewer than 2^63 programs");
-    programs = b.mul(programs, b.max(extent, zero));
-  }
-  return programs;
-}
-
 /// Starts a loop over the programs of one cluster, and gives the current one. The bound is the same
 /// for all of the cluster's threads, and no intermediate value exceeds the count of programs.
 Value createGridLoop(IntegerBuilder &b, LaunchOp launch) {
@@ -83,7 +60,7 @@ struct CapGridPass : impl::CapGridPassBase<CapGridPass> {
       return signalPassFailure();
 
     IntegerBuilder b(grid);
-    Value programs = countPrograms(b, grid.getExtents());
+    Value programs = b.countPrograms(grid.getExtents());
     auto [clusters, strided] = createCap(b, programs);
     auto launch = LaunchOp::create(b, clusters, programs);
     Value program =
@@ -134,7 +111,10 @@ struct CapGridPass : impl::CapGridPassBase<CapGridPass> {
 
     // CTAs that wait for each other without a hardware cluster must all be resident.
     bool cooperative = machine.threads.ctas > 1 && !machine.isClustered();
-    std::optional<int64_t> cappedWaves = cooperative ? 1 : getWaves();
+    // CTAs that cannot read each other's shared memory exchange through a workspace for each
+    // cluster.
+    bool needsWorkspace = machine.threads.ctas > 1 && !machine.chip.hasPeerShared;
+    std::optional<int64_t> cappedWaves = cooperative || needsWorkspace ? 1 : getWaves();
     bool strided = cappedWaves || kernel.getMaxGrid() || kernel->hasAttr(kStridedAttr);
     if (!strided) {
       Value fits = b.compare(CmpIPredicate::sle, programs, b.constant(limit));

@@ -27,6 +27,28 @@ Value IntegerBuilder::resize(Value value, Type type) {
   return createOrFold<arith::ExtSIOp>(type, value);
 }
 
+Value IntegerBuilder::countPrograms(ValueRange extents) {
+  Value zero = constant(0), one = constant(1);
+  if (extents.empty())
+    return one;
+  // An empty grid starts from 0, so that its other extents cannot overflow the product.
+  Value programs = max(extents.front(), zero);
+  if (extents.size() > 2) {
+    Value least = extents[2];
+    for (Value extent : extents.drop_front(3))
+      least = min(least, extent);
+    programs = select(compare(arith::CmpIPredicate::sgt, least, zero), programs, zero);
+  }
+  for (Value extent : extents.drop_front()) {
+    Value room = createOrFold<DivOp>(constant(INT64_MAX), max(extent, one), false);
+    Value fits = compare(arith::CmpIPredicate::sle, programs, room);
+    if (!matchPattern(fits, m_One()))
+      RequireOp::create(*this, fits, "the grid has fewer than 2^63 programs");
+    programs = mul(programs, max(extent, zero));
+  }
+  return programs;
+}
+
 Divisor IntegerBuilder::prepareDivisor(Value value, unsigned bits) {
   if (matchPattern(value, m_Constant()))
     return {value};

@@ -41,6 +41,9 @@ public:
   /// Truncates or sign-extends to `type`, which is a tile if `value` is one.
   Value resize(Value value, Type type);
 
+  /// In the prologue: the points of a grid, with a requirement that they number fewer than 2^63.
+  Value countPrograms(ValueRange extents);
+
   /// In the prologue: what `divide` needs to divide integers of this width by `value`.
   Divisor prepareDivisor(Value value, unsigned bits);
   /// The quotient and remainder of a `dividend` that is not negative, with no hardware division.

@@ -43,7 +43,7 @@ def CapGridPass : Pass<"tile-cap-grid", "::mlir::tile::KernelOp"> {
     Numbers the programs, and launches one cluster of `num_ctas` CTAs for each. A guard checks that
     they fit one launch. Where they may not, the launch is capped and each cluster loops over its
     share: in the variant behind that guard, with `max_grid`, with the policy `always`, and where
-    the chip has no cluster of that size, so that the CTAs must all be resident.
+    a program's CTAs exchange data through global memory.
 
     ```mlir
     tile.grid (%i) in (%n) { ... }
