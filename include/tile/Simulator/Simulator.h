@@ -1,0 +1,18 @@
+// A device that runs a kernel's vendor-level module on the host, and checks it. Internal.
+
+#ifndef TILE_SIMULATOR_SIMULATOR_H
+#define TILE_SIMULATOR_SIMULATOR_H
+
+#include "tile/Runtime/Device.h"
+
+namespace mlir::tile::sim {
+
+/// A simulator of every chip in the table, which takes host memory for the device's. A launch runs
+/// to its end on the calling thread, and a fault gives an error of kind `Simulation`. The seed
+/// fixes the order in which CTAs, warps and lanes run.
+std::shared_ptr<runtime::Device> createSimulator(std::string defaultTarget = "sm_90a",
+                                                 uint64_t seed = 0);
+
+} // namespace mlir::tile::sim
+
+#endif // TILE_SIMULATOR_SIMULATOR_H

@@ -1,0 +1,38 @@
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
+
+# What runs for every instruction is optimised in every kind of build. It must round as it is
+# written, and uses LLVM but not MLIR.
+add_library(TileSimulatorCore STATIC
+  Host/Calls.cpp
+  Host/Jit.cpp
+  Host/Lowering.cpp
+  Host/Scalars.cpp
+  Machine/Access.cpp
+  Machine/Clock.cpp
+  Machine/Machine.cpp
+  Machine/Region.cpp
+  Machine/Shadow.cpp
+  Models/Barriers.cpp
+  Models/Copies.cpp
+  Models/GroupMatrix.cpp
+  Models/Lanes.cpp
+  Models/Matrix.cpp
+  Models/Memory.cpp
+  Models/Numbers.cpp
+)
+target_include_directories(TileSimulatorCore PRIVATE .)
+target_compile_options(TileSimulatorCore PRIVATE -O2 -ffp-contract=off -fno-exceptions)
+target_link_libraries(TileSimulatorCore PRIVATE Boost::context Tile::MLIR)
+
+tile_library(TileSimulator
+  Host/Import.cpp
+  Simulator.cpp
+  LINK
+  TileChips
+  TileDiagnostics
+  TilePtxDialect
+  TileRuntime
+  TileSimulatorCore
+)
+target_include_directories(TileSimulator PRIVATE .)

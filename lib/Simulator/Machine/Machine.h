@@ -1,0 +1,293 @@
+// The state of one launch: threads in warps, in CTAs, in groups, in a grid.
+//
+// A group is the CTAs that run one program, which is a cluster where the chip has them. It is the
+// unit of scheduling and of race detection. Each thread is a fiber, and runs until it must wait.
+// A fault abandons all fibers, so a model must own no memory across a wait.
+
+#ifndef TILE_SIMULATOR_MACHINE_MACHINE_H
+#define TILE_SIMULATOR_MACHINE_MACHINE_H
+
+#include "Machine/Program.h"
+#include "Machine/Region.h"
+#include "Machine/Shadow.h"
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/Twine.h"
+#include "llvm/Support/Memory.h"
+
+#include <map>
+#include <random>
+#include <span>
+
+namespace mlir::tile::sim {
+
+struct Cta;
+struct Group;
+struct Warp;
+class Grid;
+
+constexpr uint32_t kWarpGroupThreads = 128;
+constexpr uint32_t kNamedBarriers = 16;
+/// The agents that a CTA's mbarriers share among them.
+constexpr uint32_t kCopyAgents = 32;
+
+using WaitList = std::vector<Thread *>;
+
+/// Bytes that have passed the checks of bounds and alignment.
+struct Place {
+  std::byte *host = nullptr;
+  uint32_t size = 0;
+  /// The owner of shared memory.
+  Cta *cta = nullptr;
+  /// What holds global memory.
+  const Region *region = nullptr;
+};
+
+/// A copy that happens when it is waited for. What the source lacks is zero.
+struct Transfer {
+  Place to, from;
+};
+
+/// One thread's asynchronous copies of one kind.
+struct CopyQueue {
+  std::vector<Transfer> transfers;
+  /// The number of transfers in each committed group, the oldest first.
+  std::vector<size_t> groups;
+  size_t committed = 0;
+  const Site *lastSite = nullptr;
+};
+
+/// Tells a thread that waits for a word to change from one that is at work.
+struct PollHistory {
+  /// The amount of work that had been done when the counts began.
+  uint64_t work = 0;
+  /// One of the operations that the thread may be repeating.
+  uint64_t anchor = 0;
+  uint32_t repeats = 0, sinceAnchor = 0, total = 0;
+};
+
+struct Thread {
+  /// Ends the launch with a report. A second site may be named with a note.
+  [[noreturn]] void fail(const Site &site, const llvm::Twine &message, uint32_t noteLocation = 0,
+                         const llvm::Twine &note = {});
+
+  /// Arrives at an instruction that all lanes must execute together. True for the last lane.
+  bool arrive(const Site &site);
+  /// Waits for all lanes, and has the last of them call `action`.
+  template <typename Action>
+  void converge(const Site &site, Action action);
+  void converge(const Site &site) {
+    converge(site, [] {});
+  }
+
+  /// Stops running until someone calls `wake`.
+  void suspend();
+  void wake();
+  void waitIn(WaitList &list, const Site &site);
+  /// Lets other warps run.
+  void yield();
+  /// Yields after an atomic operation that changed nothing. `operation` identifies it.
+  void poll(const Site &site, uint64_t operation);
+
+  void release(Meeting &meeting) {
+    meeting.add(view);
+    tick(view.time);
+  }
+  void acquire(const ClockRef &clock);
+
+  Warp *warp = nullptr;
+  Cta *cta = nullptr;
+  Group *group = nullptr;
+  Grid *grid = nullptr;
+  /// In the CTA, and in the warp.
+  uint32_t id = 0, lane = 0;
+  void *context = nullptr;
+  /// The operands, and then the results, of the packed call that the thread waits in.
+  uint32_t *words = nullptr;
+  const Site *waitingAt = nullptr;
+  View view;
+  /// How many programs of the grid the thread has begun.
+  uint32_t program = 0;
+
+  /// Private memory, and above it the stack.
+  std::byte *memory = nullptr;
+  /// The view at the last fence that released to each scope.
+  std::array<View, 3> fenced;
+  /// The words that it has read atomically since its last fence that acquired.
+  std::vector<const std::byte *> observed;
+  PollHistory polls;
+  CopyQueue copies, bulkStores;
+  /// The time of the last product in each committed group of `wgmma`s.
+  std::vector<uint32_t> productGroups;
+  bool hasFencedProducts = false;
+};
+
+void wakeAll(WaitList &list);
+
+struct Warp {
+  llvm::MutableArrayRef<Thread> lanes;
+  /// Sets of lanes.
+  uint64_t all = 0, live = 0, runnable = 0, yielded = 0, arrived = 0;
+  /// Where the arrived lanes wait.
+  const Site *site = nullptr;
+  bool scheduled = false;
+  bool descending = false;
+  /// No lane gets two collectives ahead of another, so two buffers are enough.
+  uint32_t collectives = 0;
+  std::array<std::array<uint32_t, 64>, 2> exchange;
+  uint32_t clusterArrivals = 0, clusterWaits = 0;
+};
+
+struct Barrier {
+  WaitList waiters;
+  /// 0 for all that have not exited.
+  uint32_t expected = 0;
+  Meeting meeting;
+};
+
+struct BulkLoad {
+  std::vector<Transfer> transfers;
+  uint32_t bytes = 0, time = 0;
+  const Site *site = nullptr;
+};
+
+struct Mbarrier {
+  uint32_t count = 0, missing = 0, phase = 0, agent = 0;
+  int64_t expectedBytes = 0;
+  Meeting meeting;
+  /// What the last complete phase released.
+  ClockRef released;
+  std::deque<BulkLoad> loads;
+  WaitList waiters;
+};
+
+/// The accumulators of one `wgmma`, by thread and then by register.
+struct PendingProduct {
+  uint32_t time = 0;
+  std::vector<uint32_t> values;
+  bool used = false;
+};
+
+/// The asynchronous matrix unit of one warp group.
+struct MatrixUnit {
+  WaitList waiters;
+  uint32_t time = 0;
+  std::vector<PendingProduct> products;
+};
+
+struct Cta {
+  /// In the launch, and in the group.
+  uint32_t id = 0, rank = 0;
+  llvm::MutableArrayRef<Thread> threads;
+  llvm::MutableArrayRef<Warp> warps;
+  uint32_t liveWarps = 0;
+  std::vector<uint64_t> shared;
+  std::vector<Cell> shadow;
+  std::array<Barrier, kNamedBarriers> barriers;
+  /// By offset in shared memory.
+  std::map<uint32_t, Mbarrier> mbarriers;
+  std::array<uint32_t, kCopyAgents> copyTimes;
+  std::vector<MatrixUnit> units;
+  /// Plain accesses to global memory, which show that the CTA does more than poll.
+  uint64_t work = 0;
+  /// The amount of work at which a thread was last found to poll in vain.
+  std::optional<uint64_t> stuckAt;
+
+  std::byte *getShared() { return reinterpret_cast<std::byte *>(shared.data()); }
+  /// Releases a barrier's threads if all that it expects are there.
+  void tryToOpen(Barrier &barrier);
+};
+
+struct ClusterBarrier {
+  uint32_t phase = 0;
+  /// The warps that have neither arrived in this phase nor exited.
+  uint32_t missing = 0;
+  Meeting meeting;
+  ClockRef released;
+  WaitList waiters;
+};
+
+struct Group {
+  std::vector<Thread> threads;
+  std::vector<Warp> warps;
+  std::vector<Cta> ctas;
+  uint32_t liveWarps = 0, scheduledWarps = 0;
+  llvm::sys::OwningMemoryBlock stacks;
+
+  ClusterBarrier barrier;
+  /// Counts one warp as there, and completes the phase with the last.
+  void arriveAtBarrier();
+
+  /// Agents are numbered: threads, then matrix units, then copy agents.
+  uint32_t firstUnit = 0, firstCopyAgent = 0, agents = 0;
+  Joiner joiner;
+  SparseShadow shadow;
+  /// The latest view that each thread has released through a word with an atomic write.
+  llvm::DenseMap<const std::byte *, llvm::SmallVector<View, 1>> releases;
+};
+
+struct GridOptions {
+  int64_t ctas, ctasPerGroup;
+  /// How many groups the device holds at once, and whether it must start with all of them.
+  int64_t residentGroups;
+  bool cooperative;
+  uint64_t seed;
+};
+
+/// Runs one launch.
+class Grid {
+public:
+  Grid(const Program &program, const GridOptions &options, std::span<void *> parameters,
+       std::vector<Region> regions);
+
+  runtime::Status run();
+
+  const Program &program;
+  const std::span<void *> parameters;
+  const std::vector<Region> regions;
+  std::mt19937_64 random;
+  /// Counts the events that may end another thread's polling.
+  uint64_t progress = 0;
+  /// Where an access goes whose predicate is false.
+  alignas(16) std::array<std::byte, 16> unused = {};
+
+private:
+  friend struct Thread;
+
+  runtime::Result<Group *> allocateGroup();
+  void startGroup(Group &group);
+  void schedule(Warp &warp);
+  void runWarp(Warp &warp);
+  void switchTo(Thread *thread, void **from);
+  void retire(Thread &thread);
+  void retire(Cta &cta, Thread &last);
+  bool isStuck() const;
+  runtime::Error describeDeadlock(const Group &group) const;
+  runtime::Error makeError(const Thread &thread, const Site &site, std::string message) const;
+  template <typename Transfer>
+  static void enter(Transfer transfer);
+
+  const GridOptions options;
+  const uint64_t stackBytes;
+  std::vector<std::unique_ptr<Group>> groups;
+  /// Groups start in the order of an arithmetic progression modulo their number.
+  int64_t groupCount, started = 0, nextGroup = 0, groupStep = 1;
+  size_t wantedGroups = 0;
+  ClockRef beginning;
+  std::vector<Warp *> ready;
+  Thread *current = nullptr;
+  void *context = nullptr;
+  std::optional<runtime::Error> error;
+};
+
+template <typename Action>
+void Thread::converge(const Site &site, Action action) {
+  if (!arrive(site))
+    return suspend();
+  action();
+  warp->runnable = warp->all & ~(uint64_t(1) << lane);
+}
+
+} // namespace mlir::tile::sim
+
+#endif // TILE_SIMULATOR_MACHINE_MACHINE_H

@@ -1,0 +1,114 @@
+// The barriers of warps, CTAs and clusters.
+
+#include "Machine/Machine.h"
+#include "Models/Models.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::tile::sim {
+
+/// A barrier that does not itself release hands on only what an earlier fence did.
+static void bring(Thread &thread, const Site &site, Meeting &meeting) {
+  if (site.ordering.releases)
+    thread.release(meeting);
+  else
+    meeting.add(thread.fenced[unsigned(site.ordering.scope)]);
+}
+
+static void joinWarp(Thread &thread, const Site &site) {
+  thread.converge(site, [&] {
+    Meeting meeting;
+    for (Thread &lane : thread.warp->lanes)
+      bring(lane, site, meeting);
+    ClockRef released = meeting.finish();
+    for (Thread &lane : thread.warp->lanes)
+      lane.acquire(released);
+  });
+}
+
+static void joinMembers(Thread &thread, const Site &site, uint32_t members) {
+  checkMembers(thread, site, members);
+  joinWarp(thread, site);
+}
+
+static void waitAtBarrier(Thread &thread, const Site &site, uint32_t id, uint32_t expected) {
+  if (id >= kNamedBarriers)
+    thread.fail(site, llvm::formatv("a CTA has no barrier {0}", id));
+  Barrier &barrier = thread.cta->barriers[id];
+  if (!barrier.waiters.empty() && barrier.expected != expected)
+    thread.fail(site,
+                llvm::formatv("divergent collective: threads disagree on how many barrier {0} "
+                              "expects",
+                              id),
+                barrier.waiters[0]->waitingAt->location, "others wait here");
+  barrier.expected = expected;
+  bring(thread, site, barrier.meeting);
+  barrier.waiters.push_back(&thread);
+  if (thread.arrive(site))
+    thread.cta->tryToOpen(barrier);
+  thread.suspend();
+}
+
+static void joinCta(Thread &thread, const Site &site) { waitAtBarrier(thread, site, 0, 0); }
+
+static void joinAll(Thread &thread, const Site &site, uint32_t id) {
+  waitAtBarrier(thread, site, id, 0);
+}
+
+static void joinSome(Thread &thread, const Site &site, uint32_t id, uint32_t count) {
+  if (count == 0 || count % thread.warp->lanes.size())
+    thread.fail(site, llvm::formatv("a barrier joins whole warps, and not {0} threads", count));
+  waitAtBarrier(thread, site, id, count);
+}
+
+static void arriveInCluster(Thread &thread, const Site &site) {
+  Warp &warp = *thread.warp;
+  bring(thread, site, thread.group->barrier.meeting);
+  thread.converge(site, [&] {
+    if (warp.clusterArrivals++ != warp.clusterWaits)
+      thread.fail(site, "a warp arrives at the cluster's barrier twice with no wait between");
+    thread.group->arriveAtBarrier();
+  });
+}
+
+static void waitInCluster(Thread &thread, const Site &site) {
+  Warp &warp = *thread.warp;
+  ClusterBarrier &barrier = thread.group->barrier;
+  thread.converge(site, [&] {
+    if (++warp.clusterWaits != warp.clusterArrivals)
+      thread.fail(site, "deadlock: a warp waits at the cluster's barrier without having arrived");
+  });
+  if (barrier.phase < warp.clusterWaits)
+    thread.waitIn(barrier.waiters, site);
+  thread.acquire(barrier.released);
+}
+
+static void fenceProxy(Thread &thread, const Site &) {
+  View &view = thread.view;
+  view.proxyClock = view.clock;
+  view.proxyTime = view.time;
+  tick(view.time);
+}
+
+std::optional<Model> findBarrierModel(llvm::StringRef name) {
+  constexpr Site releasing = {.ordering = {.releases = true}};
+  constexpr Site afterWarpFence = {.ordering = {.scope = Scope::Warp}};
+  constexpr Site afterCtaFence = {.ordering = {.scope = Scope::Cta}};
+  return llvm::StringSwitch<std::optional<Model>>(name)
+      .Case("llvm.nvvm.bar.warp.sync", Model(joinMembers, releasing))
+      .Case("llvm.nvvm.barrier.cta.sync.aligned.all", Model(joinAll, releasing))
+      .Case("llvm.nvvm.barrier.cta.sync.aligned.count", Model(joinSome, releasing))
+      .Case("llvm.nvvm.barrier.cluster.arrive.aligned", Model(arriveInCluster, releasing))
+      .Case("llvm.nvvm.barrier.cluster.arrive.relaxed.aligned",
+            Model(arriveInCluster, afterCtaFence))
+      .Case("llvm.nvvm.barrier.cluster.wait.aligned", waitInCluster)
+      .StartsWith("llvm.nvvm.fence.proxy.async", fenceProxy)
+      .Case("llvm.nvvm.fence.mbarrier_init.release.cluster",
+            Model(fence, {.ordering = {.releases = true, .scope = Scope::Cta}}))
+      .Case("llvm.amdgcn.wave.barrier", Model(joinWarp, afterWarpFence))
+      .Case("llvm.amdgcn.s.barrier", Model(joinCta, afterCtaFence))
+      .Default(std::nullopt);
+}
+
+} // namespace mlir::tile::sim

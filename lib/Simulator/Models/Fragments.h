@@ -1,0 +1,56 @@
+// Where the elements of a matrix instruction's operands are, as the vendors' manuals give it.
+// Nothing here is shared with the compiler's layouts, which it is there to check.
+
+#ifndef TILE_SIMULATOR_MODELS_FRAGMENTS_H
+#define TILE_SIMULATOR_MODELS_FRAGMENTS_H
+
+#include "Models/Numbers.h"
+
+namespace mlir::tile::sim {
+
+struct Position {
+  uint32_t row, column;
+};
+
+/// Each function maps a lane, and an element of its fragment, to a position in the matrix.
+/// A is m x k, B is k x n and D is m x n.
+
+/// `mma.sync` and `wgmma`: PTX ISA, "Matrix Fragments for mma" and "for wgmma.mma_async". A quad of
+/// lanes holds 16 consecutive bytes of a row of A or a column of B in each 32-bit register.
+struct MmaFragments {
+  static uint32_t getPerRegister(Number format) { return std::max(4 / getBytes(format), 1U); }
+
+  static Position getA(const Product &product, uint32_t lane, uint32_t element) {
+    uint32_t packed = getPerRegister(product.a), index = element / packed;
+    uint32_t halves = std::min(product.m / 8, 2U);
+    return {lane / 32 * 16 + index % halves * 8 + lane % 32 / 4,
+            (index / halves * 4 + lane % 4) * packed + element % packed};
+  }
+  static Position getB(const Product &product, uint32_t lane, uint32_t element) {
+    uint32_t packed = getPerRegister(product.b);
+    return {(element / packed * 4 + lane % 4) * packed + element % packed, lane / 4};
+  }
+  static Position getD(const Product &, uint32_t lane, uint32_t element) {
+    return {lane / 32 * 16 + element / 2 % 2 * 8 + lane % 32 / 4,
+            element / 4 * 8 + lane % 4 * 2 + element % 2};
+  }
+};
+
+/// MFMA with one block: CDNA3 ISA, "Matrix Arithmetic Instructions". A lane holds a run along k.
+struct MfmaFragments {
+  static Position getA(const Product &product, uint32_t lane, uint32_t element) {
+    return {lane % product.m, lane / product.m * (product.m * product.k / 64) + element};
+  }
+  static Position getB(const Product &product, uint32_t lane, uint32_t element) {
+    Position mirrored = getA(product, lane, element);
+    return {mirrored.column, mirrored.row};
+  }
+  static Position getD(const Product &product, uint32_t lane, uint32_t element) {
+    uint32_t run = product.a == Number::F64 ? 1 : 4, groups = 64 / product.n;
+    return {(element / run * groups + lane / product.n) * run + element % run, lane % product.n};
+  }
+};
+
+} // namespace mlir::tile::sim
+
+#endif // TILE_SIMULATOR_MODELS_FRAGMENTS_H

@@ -1,0 +1,32 @@
+// The number formats of GPUs.
+
+#ifndef TILE_SIMULATOR_MODELS_NUMBERS_H
+#define TILE_SIMULATOR_MODELS_NUMBERS_H
+
+#include "Machine/Program.h"
+
+#include <cstddef>
+
+namespace mlir::tile::sim {
+
+constexpr uint32_t getBytes(Number format) {
+  constexpr uint8_t bytes[] = {2, 2, 1, 1, 1, 1, 1, 1, 4, 4, 8};
+  return bytes[static_cast<unsigned>(format)];
+}
+
+constexpr bool isInteger(Number format) { return format == Number::S8 || format == Number::U8; }
+
+/// Reads `count` consecutive numbers. `T` is `int32_t` for integers, else `float` or `double`.
+template <typename T>
+void decode(Number format, const void *from, size_t count, T *to);
+
+/// The bits of the nearest F16, BF16, F32 or F64.
+uint64_t encode(Number format, double value);
+
+/// Adds the product of a row-major m x k and k x n matrix to `d`. Integers wrap.
+template <typename T>
+void multiplyAdd(const Product &product, const T *a, const T *b, T *d);
+
+} // namespace mlir::tile::sim
+
+#endif // TILE_SIMULATOR_MODELS_NUMBERS_H

@@ -1,0 +1,208 @@
+// The simulator as one of the runtime's devices, with the limits that a driver enforces.
+
+#include "tile/Simulator/Simulator.h"
+
+#include "Host/Host.h"
+#include "Machine/Machine.h"
+#include "Models/TensorMap.h"
+#include "tile/Target/Chip.h"
+
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+#include <mutex>
+
+namespace mlir::tile::sim {
+
+using namespace runtime;
+
+/// The device is small, so that modest grids already loop, and yet holds the largest program.
+constexpr int64_t kMultiprocessors = 16, kMaxCtasPerMultiprocessor = 2, kMaxCtasPerProgram = 16;
+
+template <typename... Values>
+static Error refuse(const char *format, const Values &...values) {
+  return {Error::Launch, llvm::formatv(format, values...)};
+}
+
+/// Zeroed pages, which take no memory until they are touched.
+static Result<llvm::sys::OwningMemoryBlock> allocate(int64_t bytes) {
+  using llvm::sys::Memory;
+  std::error_code failure;
+  llvm::sys::OwningMemoryBlock block(Memory::allocateMappedMemory(
+      std::max<int64_t>(bytes, 1), nullptr, Memory::MF_READ | Memory::MF_WRITE, failure));
+  if (failure)
+    return refuse("the simulator cannot allocate {0} bytes: {1}", bytes, failure.message());
+  return block;
+}
+
+namespace {
+
+class Simulator final : public Device {
+public:
+  Simulator(std::string defaultTarget, uint64_t seed)
+      : seed(seed), defaultTarget(std::move(defaultTarget)) {}
+
+  std::string getDefaultTarget() const override { return defaultTarget; }
+  Result<Format> getFormat(std::string_view) const override { return Format::VendorIR; }
+  Result<std::unique_ptr<Executable>> load(const Code &code) override;
+  Status encodeTensorMap(const TensorMapInfo &info, TensorMap &map) override;
+  Result<void *> allocateMapped(int64_t bytes) override;
+  Result<bool> waitForStream(Stream) override { return true; }
+  Status waitForAll() override { return {}; }
+
+  const uint64_t seed;
+  /// Launches take turns, as on one stream, since the models' atomics are not the host's.
+  std::mutex mutex;
+  std::vector<llvm::sys::OwningMemoryBlock> mapped;
+  std::vector<Region> mappedRegions;
+
+private:
+  const std::string defaultTarget;
+};
+
+class SimulatedKernel final : public Executable {
+public:
+  explicit SimulatedKernel(Simulator &device) : device(device) {}
+
+  Status load(const Code &code);
+  int64_t getResidentClusters() const override { return residentCtas / cluster; }
+  Status launch(const Launch &launch) override;
+
+private:
+  Status checkLimits(const Code &code) const;
+  Status checkLimits(const Launch &launch, int64_t group) const;
+
+  Simulator &device;
+  const Chip *chip = nullptr;
+  int64_t cluster = 1, residentCtas = 0;
+  Program program;
+  std::shared_ptr<void> hostCode;
+};
+
+} // namespace
+
+Result<std::unique_ptr<Executable>> Simulator::load(const Code &code) {
+  auto kernel = std::make_unique<SimulatedKernel>(*this);
+  if (Status status = kernel->load(code); status.failed())
+    return status.takeError();
+  return kernel;
+}
+
+Status Simulator::encodeTensorMap(const TensorMapInfo &info, TensorMap &map) {
+  if (const char *limit = findBrokenLimit(info))
+    return refuse("cannot encode a tensor map: {0}", limit);
+  std::memcpy(map.bytes.data(), &info, sizeof(info));
+  return {};
+}
+
+Result<void *> Simulator::allocateMapped(int64_t bytes) {
+  Result<llvm::sys::OwningMemoryBlock> block = allocate(bytes);
+  if (block.failed())
+    return block.takeError();
+  std::scoped_lock lock(mutex);
+  mappedRegions.emplace_back("mapped memory", block->base(), bytes);
+  return mapped.emplace_back(std::move(*block)).base();
+}
+
+Status SimulatedKernel::checkLimits(const Code &code) const {
+  if (code.threads < 1 || code.threads > chip->maxThreadsPerCta || code.threads % chip->warpSize)
+    return refuse("a CTA of {0} has whole warps of {1} threads, up to {2} threads, and not {3}",
+                  chip->name, chip->warpSize, chip->maxThreadsPerCta, code.threads);
+  if (code.sharedBytes < 0 || code.sharedBytes > chip->sharedBytes)
+    return refuse("a CTA of {0} has at most {1} bytes of shared memory, and not {2}", chip->name,
+                  chip->sharedBytes, code.sharedBytes);
+  if (code.cluster < 1 || code.cluster > chip->maxCluster)
+    return refuse("a cluster of {0} has at most {1} CTAs, and not {2}", chip->name,
+                  chip->maxCluster, code.cluster);
+  return {};
+}
+
+Status SimulatedKernel::load(const Code &code) {
+  auto context = std::make_unique<llvm::LLVMContext>();
+  Result<ImportedKernel> kernel = importKernel(code, *context, program);
+  if (kernel.failed())
+    return kernel.takeError();
+  chip = kernel->chip;
+  if (Status status = checkLimits(code); status.failed())
+    return status;
+  cluster = code.cluster;
+  program.warpSize = chip->warpSize;
+  program.threadsPerCta = code.threads;
+  program.sharedBytes = code.sharedBytes;
+  residentCtas =
+      kMultiprocessors * std::min(kMaxCtasPerMultiprocessor,
+                                  chip->sharedBytes / std::max<int64_t>(code.sharedBytes, 1));
+
+  Result<std::unique_ptr<llvm::Module>> host = lowerToHost(*kernel->function, program);
+  if (host.failed())
+    return host.takeError();
+  kernel->module.reset();
+  Result<std::shared_ptr<void>> compiled =
+      compileForHost(std::move(context), std::move(*host), program);
+  if (compiled.failed())
+    return compiled.takeError();
+  hostCode = std::move(*compiled);
+  return {};
+}
+
+Status SimulatedKernel::checkLimits(const Launch &launch, int64_t group) const {
+  int64_t most = std::min(chip->maxCtas, chip->maxThreadsPerLaunch / program.threadsPerCta);
+  if (launch.ctas < 1 || launch.ctas > most)
+    return refuse("a launch on {0} has from 1 to {1} CTAs of {2} threads, and not {3}", chip->name,
+                  most, program.threadsPerCta, launch.ctas);
+  if (group > kMaxCtasPerProgram)
+    return refuse("a program has at most {0} CTAs, and not {1}", kMaxCtasPerProgram, group);
+  if (launch.ctas % group)
+    return refuse("a launch of {0} CTAs does not divide into clusters of {1}", launch.ctas, group);
+  if (launch.cooperative && launch.ctas > residentCtas)
+    return refuse(
+        "a cooperative launch has at most the {0} CTAs that the device holds, and not {1}",
+        residentCtas, launch.ctas);
+  if (launch.parameters.size() != program.parameterCount)
+    return refuse("the kernel takes {0} parameters, and not {1}", program.parameterCount,
+                  launch.parameters.size());
+  return {};
+}
+
+Status SimulatedKernel::launch(const Launch &launch) {
+  int64_t group = std::max(cluster, launch.ctasPerProgram);
+  if (Status status = checkLimits(launch, group); status.failed())
+    return status;
+
+  std::vector<Region> regions;
+  for (const NamedArray &named : launch.arrays)
+    regions.emplace_back(llvm::formatv("'{0}'", named.name), named.array);
+  // Memory that nothing writes has no races, and the stores of messages may meet.
+  std::scoped_lock lock(device.mutex);
+  for (Region &region : regions) {
+    auto writesIt = [&](const Region &other) { return other.writable && other.mayOverlap(region); };
+    region.watched =
+        llvm::any_of(regions, writesIt) && llvm::none_of(device.mappedRegions, writesIt);
+  }
+
+  std::vector<llvm::sys::OwningMemoryBlock> workspaces;
+  for (const Workspace &workspace : launch.workspaces) {
+    Result<llvm::sys::OwningMemoryBlock> block = allocate(workspace.bytes);
+    if (block.failed())
+      return block.takeError();
+    *workspace.address = block->base();
+    if (!workspace.zeroed)
+      std::fill_n(static_cast<uint64_t *>(block->base()), llvm::divideCeil(workspace.bytes, 8),
+                  kPoison);
+    Region &region = regions.emplace_back(llvm::formatv("workspace {0}", workspaces.size()),
+                                          block->base(), workspace.bytes);
+    region.watched = region.isWorkspace = true;
+    workspaces.push_back(std::move(*block));
+  }
+
+  GridOptions options = {launch.ctas, group, residentCtas / group, launch.cooperative, device.seed};
+  return Grid(program, options, launch.parameters, std::move(regions)).run();
+}
+
+std::shared_ptr<Device> createSimulator(std::string defaultTarget, uint64_t seed) {
+  return std::make_shared<Simulator>(std::move(defaultTarget), seed);
+}
+
+} // namespace mlir::tile::sim
