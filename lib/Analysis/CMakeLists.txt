@@ -2,9 +2,12 @@ tile_library(TileAnalysis
   Bounds.cpp
   BoundsCarried.cpp
   BoundsFacts.cpp
+  CollectivePlan.cpp
+  ConversionPlan.cpp
   Interval.cpp
   Junction.cpp
   Machine.cpp
+  MemoryRoute.cpp
   Symbolic.cpp
   LINK
   TileChips

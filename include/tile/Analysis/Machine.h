@@ -23,6 +23,8 @@ struct Machine {
 
   /// Whether a program's CTAs form a hardware cluster.
   bool isClustered() const { return threads.ctas > 1 && threads.ctas <= chip.maxCluster; }
+  /// Whether they can also address each other's shared memory.
+  bool hasPeerShared() const { return isClustered() && chip.hasPeerShared; }
 };
 
 /// The chip named by the module that is or holds `op`. Without one, reports an error and gives

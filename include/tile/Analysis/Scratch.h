@@ -11,13 +11,19 @@ namespace mlir::tile {
 /// between itself. `--tile-insert-barriers` orders it against other users of the same bytes.
 struct ScratchUse {
   int64_t bytes = 0;
-  /// Whether other CTAs of the cluster touch this CTA's scratch.
+  /// Whether the op joins all of the program's CTAs. They touch each other's scratch only between
+  /// two such barriers of its own.
   bool crossesCtas = false;
+  /// The global memory that each CTA needs where its peers cannot read its shared memory.
+  int64_t workspaceBytes = 0;
 };
 
 /// The scratch of a layout conversion, spread, reduction or scan, from the plan that also lowers
 /// it. Other ops have none.
 ScratchUse getScratchUse(Operation *op);
+
+/// The size of one part of the `tile.exchange_space` that the ops in `scope` need, or 0 for none.
+int64_t getExchangeBytes(Operation *scope);
 
 } // namespace mlir::tile
 

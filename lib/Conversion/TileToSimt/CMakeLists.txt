@@ -1,5 +1,8 @@
 tile_library(TileToSimt
+  Cluster.cpp
+  Collectives.cpp
   Emitter.cpp
+  Exchange.cpp
   LINK
   TileAnalysis
   TileSimtDialect

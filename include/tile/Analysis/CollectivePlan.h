@@ -1,0 +1,44 @@
+// The plan of an op that moves data between threads, which sizes its scratch and lowers it. Internal.
+//
+// A reduction folds the columns of its axis in steps, from the lowest. Neighbouring columns that one
+// level holds make one step. Only registers and lanes can be folded, so the columns of warps or CTAs
+// are first *gathered* into those, by a layout conversion of the partial results. For a row of
+//
+//   register = [4 by (1), 8 by (512)], lane = [32 by (4)], warp = [4 by (128)]
+//
+// a thread folds 4 registers, and the warp folds its lanes, which leaves 32 partial results. Each
+// warp then gathers them all, and folds the rest on its own. A scan takes the same steps, and then
+// goes back through them, handing each group of elements the prefix of all that lies before it.
+
+#ifndef TILE_ANALYSIS_COLLECTIVEPLAN_H
+#define TILE_ANALYSIS_COLLECTIVEPLAN_H
+
+#include "tile/Analysis/ConversionPlan.h"
+#include "tile/Analysis/Scratch.h"
+
+namespace mlir::tile {
+
+struct FoldStep {
+  /// Brings the partial results into `layout`, and a scan's prefixes back from it.
+  std::optional<ConversionPlan> gather, scatter;
+  Layout layout;
+  /// `Level::Register` or `Level::Lane`.
+  Level level;
+  LinearMap columns;
+};
+
+struct CollectivePlan {
+  /// Plans a conversion, spread, reduction or scan whose tiles have layouts. Other ops get no steps.
+  explicit CollectivePlan(Operation *op);
+
+  SmallVector<FoldStep, 0> steps;
+  /// The conversion that gives the op's result.
+  std::optional<ConversionPlan> finish;
+  /// Whether swapping the combiner's operands changes nothing.
+  bool commutes = false;
+  ScratchUse scratch;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_ANALYSIS_COLLECTIVEPLAN_H

@@ -1,0 +1,69 @@
+// What a program's CTAs need to cooperate, with or without a hardware cluster.
+
+#include "Cluster.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+/// Marks the address of the cluster's row of the exchange space, with the bytes in one part. The
+/// launch opens with the op that gives it, so it is there before any collective is lowered.
+static constexpr llvm::StringLiteral kPartBytesAttr = "tile.part_bytes";
+
+Replacements mlir::tile::lowerExchangeSpace(ExchangeSpaceOp op, Operands<ExchangeSpaceOp> in,
+                                            Emitter &e) {
+  int64_t ctas = e.machine.threads.ctas;
+  Value cluster = e.shift(e.create<simt::CtaIdOp>(), -llvm::countr_zero<uint64_t>(ctas));
+  Value offset = e.mul(e.resize(cluster, e.builder.getI64Type()),
+                       (ctas + 1) * op.getBytesAttr().getInt());
+  Value base = in.getArray().front();
+  auto row = e.create<LLVM::GEPOp>(base.getType(), e.builder.getI8Type(), base, offset);
+  row->setDiscardableAttr(kPartBytesAttr, op.getBytesAttr());
+  return {};
+}
+
+Value mlir::tile::getExchangeSpace(Emitter &e, Operation *op, Value rank) {
+  auto addresses = op->getParentOfType<func::FuncOp>().front().getOps<LLVM::GEPOp>();
+  LLVM::GEPOp row =
+      *llvm::find_if(addresses, [](LLVM::GEPOp gep) { return gep->hasAttr(kPartBytesAttr); });
+  return e.advance(row, e.mul(rank, row->getAttrOfType<IntegerAttr>(kPartBytesAttr).getInt()));
+}
+
+/// Counts this CTA in, and waits for the count to reach the next multiple of the CTAs. The launch is
+/// cooperative, so they are all running.
+static void waitForPeers(Emitter &e, Operation *op) {
+  int64_t ctas = e.machine.threads.ctas;
+  Value counter = getExchangeSpace(e, op, e.i32(ctas));
+  e.create<simt::FenceOp>();
+  Value arrived = e.create<simt::AtomicOp>(e.builder.getI32Type(), simt::AtomicOperation::Add,
+                                           counter, e.i32(1));
+  Value generation = e.bitAnd(arrived, -ctas);
+  e.create<scf::WhileOp>(
+      TypeRange(), ValueRange(),
+      [&](OpBuilder &, Location, ValueRange) {
+        auto relaxed = simt::OrderingAttr::get(op->getContext(), simt::Ordering::Relaxed);
+        Value count =
+            e.create<simt::LoadOp>(e.builder.getI32Type(), counter, Value(), Value(), relaxed);
+        e.create<scf::ConditionOp>(
+            e.compare(arith::CmpIPredicate::eq, e.bitAnd(count, -ctas), generation), ValueRange());
+      },
+      [&](OpBuilder &, Location, ValueRange) {
+        e.create<simt::PauseOp>();
+        e.create<scf::YieldOp>();
+      });
+  e.create<simt::FenceOp>();
+}
+
+void mlir::tile::joinCtas(Emitter &e, Operation *op) {
+  if (e.machine.isClustered()) {
+    e.create<simt::ClusterArriveOp>();
+    e.create<simt::ClusterWaitOp>();
+    return;
+  }
+  e.barrier();
+  e.when(e.isFirstAmong(e.machine.threads.perCta() - 1), [&] { waitForPeers(e, op); });
+  e.barrier();
+}

@@ -1,0 +1,189 @@
+// Lowers layout conversions, spreads, barriers, reductions and scans, from their plans.
+
+#include "Cluster.h"
+#include "Combiner.h"
+#include "Patterns.h"
+#include "tile/Analysis/CollectivePlan.h"
+#include "tile/Dialect/Tile/IR/ExchangeOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+namespace {
+
+/// Takes the steps of a plan. A *position* counts along the axis in the scan's direction.
+class Folder {
+public:
+  Folder(Emitter &e, Operation *op, const CollectivePlan &plan, bool reverse = false)
+      : e(e), op(op), plan(plan), combine(e, op->getRegion(0).front()), reverse(reverse) {}
+
+  Held reduce(Held held) {
+    for (const FoldStep &step : plan.steps) {
+      if (step.gather)
+        held = exchange(e, op, *step.gather, std::move(held));
+      for (uint32_t column : step.columns) {
+        Held folded;
+        for (const auto &[index, tuple] : held) {
+          if (step.level == Level::Lane)
+            folded[index] = joinLanes(step, column, tuple, getPartner(step, column, tuple));
+          else if (!(index & column))
+            folded[index] = combine(tuple, held.at(index | column));
+        }
+        held = std::move(folded);
+      }
+    }
+    return held;
+  }
+
+  /// The way up, which gives the totals. It leaves the prefixes within each step's groups: inclusive
+  /// ones for the first step, and exclusive ones for the others.
+  Held sweepUp(Held held) {
+    for (const FoldStep &step : plan.steps) {
+      if (step.gather)
+        held = exchange(e, op, *step.gather, std::move(held));
+      bool inclusive = prefixes.empty();
+      Held &within = prefixes.emplace_back();
+      held = step.level == Level::Register ? scanRegisters(step, held, inclusive, within)
+                                           : scanLanes(step, held, inclusive, within);
+    }
+    return held;
+  }
+
+  /// The way back down, which gives the inclusive prefixes. A plan has steps unless the axis has one
+  /// element.
+  Held sweepDown() {
+    Held carries;
+    uint32_t above = 0;
+    for (auto [step, within] : llvm::reverse(llvm::zip_equal(plan.steps, prefixes))) {
+      uint32_t columns = step.columns.reach();
+      if (above != 0) {
+        Precedence hasCarry = getPrecedence(step.layout, above);
+        Precedence hasPrefix = getPrecedence(step.layout, columns);
+        for (auto &[index, prefix] : within) {
+          const Tuple &carry = carries.at(index & ~columns);
+          prefix = combine.prepend(hasCarry(index), carry, prefix);
+          if (&step != plan.steps.begin())
+            prefix = selectTuple(e, hasPrefix(index), prefix, carry);
+        }
+      }
+      carries = step.scatter ? exchange(e, op, *step.scatter, within) : within;
+      above |= columns;
+    }
+    return carries;
+  }
+
+private:
+  /// Tells, for a register's index, whether the element's position in some columns is not the first.
+  using Precedence = std::function<Value(uint32_t)>;
+
+  Precedence getPrecedence(const Layout &layout, uint32_t columns) {
+    uint32_t inRegisters = columns & layout[Level::Register].reach();
+    uint32_t bits = getBitsOf(layout.getThreadMap(), columns);
+    Value byThread =
+        e.compare(arith::CmpIPredicate::ne, e.bitAnd(e.thread(), bits), reverse ? bits : 0);
+    return [=, always = e.boolean(true), first = reverse ? inRegisters : 0](uint32_t index) {
+      return (index & inRegisters) != first ? always : byThread;
+    };
+  }
+
+  Tuple getPartner(const FoldStep &step, uint32_t column, const Tuple &own) {
+    return shuffleTuple(e, simt::ShuffleMode::Xor, own,
+                        e.i32(getBitsOf(step.layout[Level::Lane], column)));
+  }
+
+  /// Both lanes of a pair compute the same expression, so they agree to the bit.
+  Tuple joinLanes(const FoldStep &step, uint32_t column, const Tuple &own, const Tuple &partner) {
+    if (plan.commutes)
+      return combine(own, partner);
+    Value isLater = getPrecedence(step.layout, column)(0);
+    Tuple earlier = selectTuple(e, isLater, partner, own);
+    return combine(earlier, selectTuple(e, isLater, own, partner));
+  }
+
+  Held scanRegisters(const FoldStep &step, const Held &held, bool inclusive, Held &within) {
+    uint32_t columns = step.columns.reach();
+    Held totals;
+    for (uint32_t group : llvm::make_first_range(held)) {
+      if (group & columns)
+        continue;
+      Tuple running;
+      for (uint32_t position : llvm::seq<uint32_t>(step.columns.count())) {
+        uint32_t index = group | (step.columns(position) ^ (reverse ? columns : 0));
+        Tuple next = position == 0 ? held.at(index) : combine(running, held.at(index));
+        within[index] = inclusive || position == 0 ? next : running;
+        running = std::move(next);
+      }
+      totals[group] = running;
+    }
+    return totals;
+  }
+
+  /// A butterfly: one shuffle for each column gives both the prefixes and, in every lane, the total.
+  Held scanLanes(const FoldStep &step, Held totals, bool inclusive, Held &within) {
+    within = totals;
+    uint32_t below = 0;
+    for (uint32_t column : step.columns) {
+      Value isLater = getPrecedence(step.layout, column)(0);
+      Value hasPrefix = inclusive ? e.boolean(true) : getPrecedence(step.layout, below)(0);
+      for (auto &[index, total] : totals) {
+        Tuple partner = getPartner(step, column, total);
+        Tuple &prefix = within[index];
+        prefix = selectTuple(e, hasPrefix, combine.prepend(isLater, partner, prefix), partner);
+        total = joinLanes(step, column, total, partner);
+      }
+      below |= column;
+    }
+    return totals;
+  }
+
+  Emitter &e;
+  Operation *op;
+  const CollectivePlan &plan;
+  Combiner combine;
+  bool reverse;
+  SmallVector<Held> prefixes;
+};
+
+} // namespace
+
+template <typename Op>
+static Replacements lowerMove(Op op, Operands<Op> operands, Emitter &e) {
+  CollectivePlan plan(op);
+  Held held = hold(plan.finish->source, operands.getSource());
+  return release(plan.finish->result, exchange(e, op, *plan.finish, std::move(held)));
+}
+
+static Replacements lowerBarrier(BarrierOp op, Operands<BarrierOp>, Emitter &e) {
+  if (op.getProxy())
+    e.create<simt::ProxyFenceOp>();
+  if (op.getCluster() && e.machine.threads.ctas > 1)
+    joinCtas(e, op);
+  else
+    e.barrier();
+  return {};
+}
+
+static Replacements lowerReduce(ReduceOp op, Operands<ReduceOp> operands, Emitter &e) {
+  CollectivePlan plan(op);
+  Layout layout = e.machine.getLayout(op.getSources().front().getType());
+  Held totals = Folder(e, op, plan).reduce(hold(layout, operands.getSources()));
+  return release(plan.finish->result, exchange(e, op, *plan.finish, std::move(totals)));
+}
+
+static Replacements lowerScan(ScanOp op, Operands<ScanOp> operands, Emitter &e) {
+  CollectivePlan plan(op);
+  Layout layout = e.machine.getLayout(op.getSources().front().getType());
+  Folder folder(e, op, plan, op.getReverse());
+  Held totals = folder.sweepUp(hold(layout, operands.getSources()));
+  return release(layout, plan.steps.empty() ? totals : folder.sweepDown());
+}
+
+void mlir::tile::addCollectiveLowerings(Lowerings &lowerings) {
+  lowerings.add(lowerMove<ConvertLayoutOp>);
+  lowerings.add(lowerMove<SpreadOp>);
+  lowerings.add(lowerBarrier);
+  lowerings.add(lowerExchangeSpace);
+  lowerings.add(lowerReduce);
+  lowerings.add(lowerScan);
+}
