@@ -61,7 +61,8 @@ static Layout getGatheredLayout(const Layout &layout, ArrayRef<uint32_t> pending
 
   Level level = getLevel(layout, pending.front());
   uint32_t gathered = 0;
-  for (uint32_t column : pending.take_while([&](uint32_t c) { return getLevel(layout, c) <= level; }))
+  for (uint32_t column :
+       pending.take_while([&](uint32_t c) { return getLevel(layout, c) <= level; }))
     gathered |= column & layout[level].reach();
   uint32_t held = layout[Level::Register].reach();
   // The columns that are folded soonest come first, and stay in registers.
@@ -128,8 +129,8 @@ private:
     Columns pending(keepColumns(LinearMap::identity(layout.getIndexBits()), axis).getColumns());
     while (!pending.empty()) {
       if (inAnyOrder)
-        llvm::stable_sort(pending, [&](uint32_t a, uint32_t b) {
-          return getLevel(layout, a) < getLevel(layout, b);
+        llvm::sort(pending, [&](uint32_t a, uint32_t b) {
+          return std::pair(getLevel(layout, a), a) < std::pair(getLevel(layout, b), b);
         });
       FoldStep &step = plan.steps.emplace_back();
       if (getLevel(layout, pending.front()) > Level::Lane) {

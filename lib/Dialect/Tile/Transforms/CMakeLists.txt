@@ -1,5 +1,6 @@
 tile_library(TileTransforms
   CapGrid.cpp
+  ExchangeSpace.cpp
   ExpandCoordinates.cpp
   IndexWidth/Diagnostics.cpp
   IndexWidth/Divisions.cpp

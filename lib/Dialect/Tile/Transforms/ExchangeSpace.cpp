@@ -10,7 +10,7 @@
 namespace mlir::tile {
 
 #define GEN_PASS_DEF_ADDEXCHANGESPACEPASS
-#include "tile/Dialect/Tile/Transforms/TilePasses.h.inc"
+#include "tile/Dialect/Tile/Transforms/TransformPasses.h.inc"
 
 namespace {
 
@@ -27,8 +27,8 @@ struct AddExchangeSpacePass : impl::AddExchangeSpacePassBase<AddExchangeSpacePas
       return;
 
     ImplicitLocOpBuilder builder(launch.getLoc(), launch);
-    Value row = arith::ConstantIntOp::create(
-        builder, builder.getI64Type(), (Machine::of(kernel).threads.ctas + 1) * bytes);
+    Value row = arith::ConstantIntOp::create(builder, builder.getI64Type(),
+                                             (Machine::of(kernel).threads.ctas + 1) * bytes);
     Value space = WorkspaceOp::create(builder, ArrayType::get(2, builder.getI8Type()),
                                       ValueRange{launch.getClusters(), row}, /*zeroed=*/true);
     builder.setInsertionPointToStart(launch.getBody());

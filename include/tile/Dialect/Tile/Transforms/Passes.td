@@ -140,6 +140,14 @@ def InsertBarriersPass : Pass<"tile-insert-barriers", "::mlir::tile::KernelOp"> 
   let summary = "Order the accesses of a program's threads";
 }
 
+def AddExchangeSpacePass : Pass<"tile-add-exchange-space", "::mlir::tile::KernelOp"> {
+  let summary = "Give a program's CTAs a workspace, where they cannot read each other's memory";
+  let description = [{
+    Does nothing unless the kernel moves data between its CTAs, or joins them at a barrier, on a
+    chip without distributed shared memory.
+  }];
+}
+
 def BuildPlanPass : Pass<"tile-build-plan", "::mlir::ModuleOp"> {
   let summary = "Split each kernel into a launch plan and the code that runs on the device";
   let description = [{
