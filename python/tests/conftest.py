@@ -60,7 +60,7 @@ def run(request, target):
     def launch(kernel, *args, **options):
         configured = kernel.options(target=target, **options)
         if request.config.getoption("gpu"):
-            from tilewright._mirror import mirrored
+            from gpu_mirror import mirrored
 
             with mirrored(args) as on_device:
                 configured(*on_device)

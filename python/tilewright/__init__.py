@@ -1,5 +1,8 @@
 """Tilewright: GPU kernels over tiles, right at any size."""
 
+from ._autotune import autotune
+from ._compiled import Compiled, Explanation
+from ._devices import synchronize
 from ._dtypes import (
     Const,
     bfloat16,
@@ -19,12 +22,17 @@ from ._dtypes import (
     uint64,
 )
 from ._errors import CompileError, LaunchError, SimulationError
+from ._kernel import Kernel, from_mlir, kernel
 
 __all__ = [
     "CompileError",
+    "Compiled",
     "Const",
+    "Explanation",
+    "Kernel",
     "LaunchError",
     "SimulationError",
+    "autotune",
     "bfloat16",
     "bool_",
     "float8_e4m3fn",
@@ -32,10 +40,13 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_mlir",
     "int8",
     "int16",
     "int32",
     "int64",
+    "kernel",
+    "synchronize",
     "uint8",
     "uint16",
     "uint32",

@@ -4,7 +4,7 @@ import linecache
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,13 @@ class CompileError(Exception):
 
     __module__ = "tilewright"
 
-    def __init__(self, message: str, frames: Sequence[Frame] = ()) -> None:
+    def __init__(
+        self, message: str, frames: Sequence[Frame] = (), remarks: Sequence[str] = ()
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.frames = tuple(frames)
+        self._remarks = tuple(remarks)
 
     @property
     def file(self) -> str | None:
@@ -70,10 +73,10 @@ class CompileError(Exception):
         return self.frames[-1].source if self.frames else None
 
     def __str__(self) -> str:
-        return "\n".join([self.message, *map(str, self.frames)])
+        return "\n".join([_render(self.message, self.frames), *self._remarks])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.message, self.frames)
+        return type(self), (self.message, self.frames, self._remarks)
 
 
 class LaunchError(Exception):
@@ -86,3 +89,32 @@ class SimulationError(Exception):
     """The simulator found a fault, such as a race, a stray access or a deadlock."""
 
     __module__ = "tilewright"
+
+
+class ArgumentError(LaunchError, TypeError):
+    """A call's arguments are of the wrong number or kind."""
+
+
+class OptionError(CompileError, ValueError):
+    """An option does not exist, or cannot take this value."""
+
+
+NativeNote: TypeAlias = tuple[str, list[tuple[str, int, int]]]
+"""A message from C++, with its file, line and column and those of each call, innermost first."""
+
+
+def to_frames(note: NativeNote) -> list[Frame]:
+    return [Frame(*place) for place in reversed(note[1])]
+
+
+def from_notes(kind: type[Exception], notes: list[NativeNote]) -> Exception:
+    """The exception for an error of the compiler or the runtime, which is the first of `notes`."""
+    error, *others = notes
+    remarks = [_render(f"note: {note[0]}", to_frames(note)) for note in others]
+    if kind is CompileError:
+        return CompileError(error[0], to_frames(error), remarks)
+    return kind("\n".join([_render(error[0], to_frames(error)), *remarks]))
+
+
+def _render(message: str, frames: Sequence[Frame]) -> str:
+    return "\n".join([message, *map(str, frames)])

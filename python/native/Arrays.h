@@ -1,0 +1,65 @@
+// Reads the address, shape, strides and device of any library's array.
+
+#ifndef TILE_PYTHON_ARRAYS_H
+#define TILE_PYTHON_ARRAYS_H
+
+#include "Interop.h"
+
+#include "tile/Runtime/Device.h"
+
+namespace mlir::tile::python {
+
+/// Where an array's elements are: DLPack's device type, and the ordinal.
+struct Home {
+  static constexpr int32_t kHost = 1;
+
+  int32_t kind = kHost;
+  int32_t ordinal = 0;
+};
+
+/// An array as its library describes it. It is valid until the next one is read.
+struct ArrayView {
+  void *data;
+  runtime::DType type;
+  std::span<const int64_t> shape;
+  /// Null for a dense array in row-major order.
+  const int64_t *strides;
+  bool stridesInBytes = false;
+  bool writable = true;
+  Home home;
+};
+
+/// What is wrong with a value, as the rest of a sentence that starts with its name.
+struct BadArgument {
+  std::string reason;
+};
+
+struct ExchangeApi;
+
+/// Reads the arrays of one call. The first one on a GPU gives the call its stream, and the others
+/// are made ready for that stream.
+class ArrayReader {
+public:
+  /// Gives nothing if `value` is no array, and throws `BadArgument` if it is an unusable one.
+  std::optional<ArrayView> read(nb::handle value);
+
+  runtime::Stream getStream() const { return stream.value_or(nullptr); }
+
+private:
+  ArrayView readNumPy(nb::handle array);
+  ArrayView readStrided(nb::handle array);
+  std::optional<ArrayView> readByExchange(nb::handle tensor);
+  std::optional<ArrayView> readByCapsule(nb::handle value);
+
+  std::optional<runtime::Stream> stream;
+  /// The last type that was seen, and its library's table of functions if it has one.
+  nb::object exchangeType;
+  const ExchangeApi *exchange = nullptr;
+  /// Capsules, whose producers may free the elements once they die.
+  std::vector<nb::object> owners;
+  std::vector<int64_t> stridedSizes;
+};
+
+} // namespace mlir::tile::python
+
+#endif // TILE_PYTHON_ARRAYS_H

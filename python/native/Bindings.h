@@ -1,0 +1,33 @@
+// The classes that the module exports.
+
+#ifndef TILE_PYTHON_BINDINGS_H
+#define TILE_PYTHON_BINDINGS_H
+
+#include "Call.h"
+
+#include "tile/Runtime/Kernel.h"
+
+namespace mlir::tile::python {
+
+/// A GPU or a simulator.
+struct Device {
+  std::shared_ptr<runtime::Device> device;
+  /// The same, or null for a simulator, whose memory is the host's.
+  runtime::Gpu *gpu;
+};
+
+/// One piece of tile IR under one set of options, with its variants.
+struct Program {
+  std::unique_ptr<runtime::Kernel> kernel;
+
+  /// Lets other threads run, unless all that it takes is to enqueue the kernel.
+  runtime::Status launch(const Call &call, const Device &device, runtime::Stream stream) const;
+};
+
+void bindDevice(nb::module_ &module);
+void bindProgram(nb::module_ &module);
+void bindLauncher(nb::module_ &module);
+
+} // namespace mlir::tile::python
+
+#endif // TILE_PYTHON_BINDINGS_H

@@ -1,0 +1,61 @@
+// The arguments of one call, flattened for the runtime, and the key of the code that they need.
+
+#ifndef TILE_PYTHON_CALL_H
+#define TILE_PYTHON_CALL_H
+
+#include "Arrays.h"
+
+namespace mlir::tile::python {
+
+/// Two calls have the same key exactly if the front end sees the same in both: the nesting, each
+/// array's dtype and rank, each scalar's type and each constant's value. It also holds the devices.
+class Call {
+public:
+  Call();
+  /// A call with just these arrays and scalars.
+  explicit Call(const nb::list &leaves);
+  Call(Call &&) = default;
+
+  /// Adds a parameter's value. If `sized`, the key tells its rough size as well.
+  void addValue(nb::handle name, nb::handle value, bool sized);
+  void addConstant(nb::handle name, nb::handle value);
+  /// Ends the adding.
+  void finish();
+
+  std::span<const runtime::Argument> getArguments() const { return arguments; }
+  runtime::Stream getStream() const { return reader.getStream(); }
+  nb::bytes getKey() const { return nb::bytes(key.data(), key.size()); }
+
+  /// The arguments as `Strided` arrays and Python's own scalars.
+  nb::list getLeaves() const;
+  /// The part of the key that tells sizes. Unlike the rest, it means the same in every process.
+  nb::list getSizeClasses() const;
+  /// The constants that the key names by address. Whoever keeps the key must keep these.
+  nb::list getHeld() const;
+
+private:
+  enum class Tag : uint8_t;
+  struct Place;
+
+  void addValue(const Place &place, nb::handle value, bool sized);
+  void addConstant(const Place &place, nb::handle value);
+  bool addScalar(nb::handle value, bool sized);
+  void addArray(const ArrayView &view, bool sized);
+  void addSizeClass(int64_t size);
+  template <typename... Fields>
+  void append(Fields... fields);
+  template <typename Visit>
+  void addSequence(const Place &place, nb::handle sequence, Visit visit);
+
+  ArrayReader reader;
+  std::vector<runtime::Argument> arguments;
+  /// For each array in turn, its home, and its extents and strides.
+  std::vector<Home> homes;
+  std::vector<int64_t> sizes;
+  std::string key, sizeClasses;
+  std::vector<nb::object> held;
+};
+
+} // namespace mlir::tile::python
+
+#endif // TILE_PYTHON_CALL_H

@@ -1,0 +1,66 @@
+// The Python objects that the binding uses, and how its failures become exceptions.
+
+#ifndef TILE_PYTHON_INTEROP_H
+#define TILE_PYTHON_INTEROP_H
+
+#include "tile/Runtime/Argument.h"
+#include "tile/Runtime/Error.h"
+
+#include <nanobind/nanobind.h>
+
+namespace mlir::tile::python {
+
+namespace nb = nanobind;
+
+/// These are looked up once, when the module loads, and live as long as the interpreter.
+struct Imports {
+  nb::handle ndarray, numpyScalar;
+  /// From `tilewright._arrays`.
+  nb::handle strided, findExchange, exportArray;
+  /// NumPy's dtypes in the order of `runtime::DType`, and a dict from each to its position.
+  nb::handle dtypes, dtypeCodes;
+};
+
+const Imports &getImports();
+
+nb::object toPython(runtime::DType type);
+
+/// Text from the compiler may quote a piece of a character.
+nb::str toPython(std::string_view text);
+
+/// `(message, [(file, line, column), ...])`.
+nb::tuple toPython(const runtime::Note &note);
+
+/// Python holds addresses and streams as integers.
+inline void *toPointer(uintptr_t address) {
+  return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+nb::object makeException(const runtime::Error &error);
+
+[[noreturn]] void raise(nb::handle exception);
+
+/// Raises an error that is both a `LaunchError` and a `TypeError`.
+[[noreturn]] void raiseArgumentError(const std::string &message);
+
+inline void check(const runtime::Status &status) {
+  if (status.failed())
+    raise(makeException(status.getError()));
+}
+
+template <typename T>
+T take(runtime::Result<T> result) {
+  check(result);
+  return std::move(*result);
+}
+
+/// Runs `work` while other Python threads run.
+template <typename Work>
+auto withoutGil(Work &&work) {
+  nb::gil_scoped_release released;
+  return work();
+}
+
+} // namespace mlir::tile::python
+
+#endif // TILE_PYTHON_INTEROP_H

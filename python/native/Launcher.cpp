@@ -1,0 +1,201 @@
+// The warm path of `kernel(...)`, which runs no Python code.
+//
+// It binds the arguments, looks their key up in the kernel's table, checks that the globals and
+// cells which the front end read are unchanged, and launches. Anything else is left to the methods
+// of the Python subclass: `_reject`, `_specialize` and `_recover`.
+
+#include "Bindings.h"
+
+#include <nanobind/stl/vector.h>
+
+namespace mlir::tile::python {
+namespace {
+
+/// The bits that describe a parameter.
+enum Trait : uint8_t {
+  kPositional = 1,
+  kKeyword = 2,
+  /// `*args`.
+  kRest = 4,
+  kConstant = 8,
+  /// Its rough size is part of the key.
+  kSized = 16,
+};
+
+/// The fields of an entry of the table, `tilewright._definition.Entry`.
+enum Field : uint8_t { kProgram, kDevice, kItems, kAttributes, kContents, kAreCurrent };
+
+struct Launcher {
+  /// A tuple of the parameters' names, and a dict of their defaults.
+  nb::object names, defaults;
+  std::vector<uint8_t> traits;
+  /// A dict from keys to entries.
+  nb::object table;
+};
+
+} // namespace
+
+static nb::handle at(nb::handle tuple, size_t index) {
+  return NB_TUPLE_GET_ITEM(tuple.ptr(), Py_ssize_t(index));
+}
+
+/// One value for each parameter, or null if the arguments do not match them.
+static nb::object bindValues(const Launcher &launcher, nb::handle args, nb::handle keywords) {
+  size_t count = launcher.traits.size(), given = NB_TUPLE_GET_SIZE(args.ptr()), next = 0;
+  Py_ssize_t unused = keywords ? PyDict_Size(keywords.ptr()) : 0;
+  nb::object values = nb::steal(PyTuple_New(Py_ssize_t(count)));
+  if (!values)
+    throw nb::python_error();
+
+  for (size_t index = 0; index < count; ++index) {
+    uint8_t traits = launcher.traits[index];
+    nb::object value;
+    if (traits & kRest) {
+      value = nb::steal(PyTuple_GetSlice(args.ptr(), Py_ssize_t(next), Py_ssize_t(given)));
+      if (!value)
+        throw nb::python_error();
+      next = given;
+    } else if ((traits & kPositional) && next < given) {
+      value = nb::borrow(at(args, next++));
+    } else {
+      PyObject *name = at(launcher.names, index).ptr();
+      if ((traits & kKeyword) && unused)
+        value = nb::borrow(PyDict_GetItem(keywords.ptr(), name));
+      if (value)
+        --unused;
+      else if (!(value = nb::borrow(PyDict_GetItem(launcher.defaults.ptr(), name))))
+        return {};
+    }
+    NB_TUPLE_SET_ITEM(values.ptr(), Py_ssize_t(index), value.release().ptr());
+  }
+  return next == given && !unused ? values : nb::object();
+}
+
+static std::pair<nb::object, Call> bindCall(nb::handle self, nb::handle args, nb::handle keywords) {
+  const auto &launcher = nb::cast<const Launcher &>(self);
+  std::pair<nb::object, Call> bound;
+  auto &[values, call] = bound;
+  if (!(values = bindValues(launcher, args, keywords)))
+    raise(self.attr("_reject")(args, keywords ? nb::borrow(keywords) : nb::dict()));
+  for (size_t index = 0; index < launcher.traits.size(); ++index) {
+    if (launcher.traits[index] & kConstant)
+      call.addConstant(at(launcher.names, index), at(values, index));
+    else
+      call.addValue(at(launcher.names, index), at(values, index), launcher.traits[index] & kSized);
+  }
+  call.finish();
+  return bound;
+}
+
+/// Whether `lookUp(owner, key)` is still `value` for each `(owner, key, value)`.
+template <typename LookUp>
+static bool areIdentical(nb::handle reads, LookUp lookUp) {
+  for (size_t index = 0, count = NB_TUPLE_GET_SIZE(reads.ptr()); index < count; ++index) {
+    nb::handle read = at(reads, index);
+    if (!lookUp(at(read, 0), at(read, 1)).is(at(read, 2)))
+      return false;
+  }
+  return true;
+}
+
+static bool isCurrent(nb::handle entry) {
+  auto getItem = [](nb::handle dict, nb::handle key) {
+    return nb::handle(PyDict_GetItem(dict.ptr(), key.ptr()));
+  };
+  auto getAttribute = [](nb::handle owner, nb::handle name) {
+    return nb::getattr(owner, name, nb::handle());
+  };
+  if (at(entry, kContents).is(Py_False) && areIdentical(at(entry, kItems), getItem) &&
+      areIdentical(at(entry, kAttributes), getAttribute))
+    return true;
+  return at(entry, kAreCurrent)().is(Py_True);
+}
+
+static void launch(nb::handle self, nb::handle args, nb::handle keywords) {
+  auto [values, fresh] = bindCall(self, args, keywords);
+  // The call moves into a Python object only if Python needs to see it.
+  const Call *call = &fresh;
+  nb::object shared;
+  auto share = [&, &fresh = fresh]() -> nb::handle {
+    if (!shared) {
+      shared = nb::cast(std::move(fresh));
+      call = nb::inst_ptr<Call>(shared);
+    }
+    return shared;
+  };
+
+  nb::handle table = nb::inst_ptr<Launcher>(self)->table;
+  nb::object entry = nb::borrow(PyDict_GetItem(table.ptr(), call->getKey().ptr()));
+  if (!entry || !isCurrent(entry))
+    entry = self.attr("_specialize")(values, share());
+
+  const auto &program = *nb::inst_ptr<Program>(at(entry, kProgram));
+  const auto &device = *nb::inst_ptr<Device>(at(entry, kDevice));
+  runtime::Status status = program.launch(*call, device, call->getStream());
+  if (status.failed())
+    self.attr("_recover")(values, share(), entry, makeException(status.getError()));
+}
+
+static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *keywords) noexcept {
+  try {
+    launch(self, args, keywords);
+    return nb::none().release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+// A kernel's table reaches the globals that it read, and those often hold the kernel. The dicts
+// in such a cycle can break it, so a launcher need only report its references.
+static int traverseSlot(PyObject *self, visitproc visit, void *arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) {
+    const Launcher &launcher = *nb::inst_ptr<Launcher>(self);
+    for (PyObject *member : {launcher.names.ptr(), launcher.defaults.ptr(), launcher.table.ptr()})
+      Py_VISIT(member);
+  }
+  return 0;
+}
+
+void bindLauncher(nb::module_ &module) {
+  nb::class_<Call>(module, "Call")
+      .def_prop_ro("key", &Call::getKey)
+      .def_prop_ro("leaves", &Call::getLeaves)
+      .def_prop_ro("size_classes", &Call::getSizeClasses)
+      .def_prop_ro("held", &Call::getHeld)
+      .def_prop_ro("stream",
+                   [](const Call &call) { return reinterpret_cast<uintptr_t>(call.getStream()); });
+
+  module.attr("POSITIONAL") = int(kPositional);
+  module.attr("KEYWORD") = int(kKeyword);
+  module.attr("REST") = int(kRest);
+  module.attr("CONSTANT") = int(kConstant);
+  module.attr("SIZED") = int(kSized);
+
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void *>(callSlot)},
+                                      {Py_tp_traverse, reinterpret_cast<void *>(traverseSlot)},
+                                      {0, nullptr}};
+  nb::class_<Launcher>(module, "Launcher", nb::type_slots(slots), nb::is_generic())
+      .def(
+          "__init__",
+          [](Launcher *self, const nb::dict &traits, const nb::dict &defaults,
+             const nb::dict &table) {
+            new (self) Launcher{nb::tuple(traits.keys()), defaults,
+                                nb::cast<std::vector<uint8_t>>(traits.values()), table};
+          },
+          nb::arg("traits"), nb::arg("defaults"), nb::arg("table"))
+      .def(
+          "_bind",
+          [](nb::handle self, const nb::tuple &args, const nb::dict &keywords) {
+            auto [values, call] = bindCall(self, args, keywords);
+            return nb::make_tuple(values, std::move(call));
+          },
+          nb::arg("args"), nb::arg("keywords"));
+}
+
+} // namespace mlir::tile::python

@@ -1,0 +1,16 @@
+// The extension module `tilewright._native`, which `_native.pyi` describes.
+
+#include "Bindings.h"
+
+NB_MODULE(_native, module) {
+  using namespace mlir::tile::python;
+
+  // Importing may release the GIL, so it must not wait until threads race to launch.
+  getImports();
+  // Kernels are usually globals, which may outlive the interpreter's last collection.
+  nb::set_leak_warnings(false);
+
+  bindDevice(module);
+  bindProgram(module);
+  bindLauncher(module);
+}

@@ -1,0 +1,191 @@
+// The compiler and its kernels, as Python sees them.
+
+#include "Bindings.h"
+
+#include "tile/Compiler/Compiler.h"
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <dlfcn.h>
+
+namespace mlir::tile::python {
+
+using runtime::Explanation;
+using runtime::Format;
+using runtime::Parameter;
+
+namespace {
+
+/// `tilewright._cache`, for a compiler that runs without the GIL and cannot take exceptions.
+class DiskCache : public Cache {
+public:
+  std::optional<std::string> load(const std::string &key) override {
+    std::optional<std::string> bytes;
+    withModule([&](nb::handle cache) {
+      if (nb::object found = cache.attr("load")(key); !found.is_none()) {
+        auto contents = nb::borrow<nb::bytes>(found);
+        bytes.emplace(contents.c_str(), contents.size());
+      }
+    });
+    return bytes;
+  }
+
+  void store(const std::string &key, std::string_view bytes) override {
+    withModule(
+        [&](nb::handle cache) { cache.attr("store")(key, nb::bytes(bytes.data(), bytes.size())); });
+  }
+
+private:
+  template <typename Use>
+  static void withModule(Use use) {
+    nb::gil_scoped_acquire acquired;
+    try {
+      use(nb::module_::import_("tilewright._cache"));
+    } catch (nb::python_error &error) {
+      // Ctrl-C during a compilation surfaces here. It is raised again once the compiler returns.
+      if (error.matches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt();
+      else
+        error.discard_as_unraisable("Tilewright's cache");
+    }
+  }
+};
+
+} // namespace
+
+runtime::Status Program::launch(const Call &call, const Device &device,
+                                runtime::Stream stream) const {
+  if (device.gpu) {
+    runtime::Result<bool> done = kernel->launchIfWarm(call.getArguments(), *device.device, stream);
+    if (done.failed())
+      return done.takeError();
+    if (*done)
+      return {};
+  }
+  return withoutGil([&] { return kernel->launch(call.getArguments(), *device.device, stream); });
+}
+
+static void construct(Program *self, const Source &source, nb::handle options,
+                      std::vector<std::string> packageDirectories) {
+  auto get = [&](const char *name) { return nb::cast<std::optional<int64_t>>(options.attr(name)); };
+  CompileOptions converted = {
+      .target = nb::cast<std::string>(options.attr("target")),
+      .numWarps = get("num_warps"),
+      .numStages = get("num_stages"),
+      .numCtas = get("num_ctas"),
+      .group = get("group"),
+      .maxGrid = get("max_grid"),
+      .indexBits = get("index_bits"),
+      .packageDirectories = std::move(packageDirectories),
+  };
+  auto kernel = take(withoutGil(
+      [&] { return createKernel(source, std::move(converted), std::make_shared<DiskCache>()); }));
+  new (self) Program{std::move(kernel)};
+}
+
+static void launch(const Program &self, const nb::list &leaves, const Device &device,
+                   uintptr_t stream) {
+  check(self.launch(Call(leaves), device, toPointer(stream)));
+}
+
+/// The simulator's speed says nothing about a GPU's, so there every launch takes no time.
+static double timeLaunch(const Program &self, const nb::list &leaves, const Device &device,
+                         uintptr_t stream) {
+  Call call(leaves);
+  auto enqueue = [&] {
+    return self.kernel->launch(call.getArguments(), *device.device, toPointer(stream));
+  };
+  if (device.gpu)
+    return take(withoutGil([&] { return device.gpu->time(toPointer(stream), enqueue); }));
+  check(withoutGil(enqueue));
+  return 0;
+}
+
+static Explanation explain(const Program &self, const nb::list &leaves, const Device &device) {
+  Call call(leaves);
+  return take(
+      withoutGil([&] { return self.kernel->explain(call.getArguments(), *device.device); }));
+}
+
+static const runtime::Code &getCode(const Program &self, const Explanation &variant,
+                                    Format format) {
+  return *take(withoutGil([&] { return self.kernel->getCode(variant.specialization, format); }));
+}
+
+/// The file that holds the compiler, which is this module or a library beside it.
+static nb::object findCompiler() {
+  Dl_info info;
+  if (!dladdr(reinterpret_cast<void *>(&createKernel), &info))
+    throw nb::import_error("the compiler's library cannot be found");
+  return nb::steal(PyUnicode_DecodeFSDefault(info.dli_fname));
+}
+
+void bindProgram(nb::module_ &module) {
+  module.attr("COMPILER_FILE") = findCompiler();
+
+  nb::enum_<Format>(module, "Format")
+      .value("TILE", Format::Tile)
+      .value("LLVM", Format::LLVM)
+      .value("ASM", Format::Assembly);
+
+  nb::class_<Parameter>(module, "Parameter")
+      .def_prop_ro("name", [](const Parameter &self) { return toPython(self.name); })
+      .def_prop_ro("dtype", [](const Parameter &self) { return toPython(self.type); })
+      .def_ro("is_array", &Parameter::isArray)
+      .def_ro("rank", &Parameter::rank)
+      .def_ro("written", &Parameter::written);
+
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<std::string, std::string, std::optional<std::string>>(), nb::arg("text"),
+           nb::arg("file"), nb::arg("kernel").none())
+      .def_ro("text", &Source::text)
+      .def_ro("file", &Source::file)
+      .def_ro("kernel", &Source::kernel)
+      .def("read_signature", [](const Source &self) {
+        runtime::Signature signature = take(withoutGil([&] { return readSignature(self); }));
+        return nb::make_tuple(toPython(signature.name), std::move(signature.parameters));
+      });
+
+  nb::class_<Explanation>(module, "Variant")
+      .def_ro("index_bits", &Explanation::indexBits)
+      .def_ro("programs", &Explanation::programs)
+      .def_ro("grid", &Explanation::grid)
+      .def_ro("threads", &Explanation::threads)
+      .def_ro("strided", &Explanation::strided)
+      .def_ro("shared_bytes", &Explanation::sharedBytes)
+      .def_ro("workspace_bytes", &Explanation::workspaceBytes)
+      .def_prop_ro("notes", [](const Explanation &self) {
+        nb::list notes;
+        for (const runtime::Note &note : self.notes)
+          notes.append(toPython(note));
+        return notes;
+      });
+
+  nb::class_<Program>(module, "Program", nb::is_weak_referenceable())
+      .def("__init__", construct, nb::arg("source"), nb::arg("options"),
+           nb::arg("package_directories"))
+      .def_prop_ro("parameters",
+                   [](const Program &self) { return self.kernel->getSignature().parameters; })
+      .def_prop_ro("target", [](const Program &self) { return self.kernel->getSignature().target; })
+      .def("launch", launch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
+      .def("time", timeLaunch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
+      .def("explain", explain, nb::arg("leaves"), nb::arg("device"))
+      .def(
+          "text",
+          [](const Program &self, const Explanation &variant, Format format) {
+            return toPython(getCode(self, variant, format).bytes);
+          },
+          nb::arg("variant"), nb::arg("format"))
+      .def(
+          "count_registers",
+          [](const Program &self, const Explanation &variant) {
+            const runtime::Code &code = getCode(self, variant, Format::Binary);
+            return nb::make_tuple(code.registers, code.spilledBytes);
+          },
+          nb::arg("variant"));
+}
+
+} // namespace mlir::tile::python

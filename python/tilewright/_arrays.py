@@ -1,0 +1,110 @@
+"""What the launcher needs to know of array libraries. None of them is imported from here."""
+
+import contextlib
+import functools
+import sys
+from dataclasses import dataclass
+from typing import Any, Final, TypeAlias
+
+import numpy.typing as npt
+
+from ._dtypes import DType
+
+Home: TypeAlias = tuple[int, int]
+"""Where an array's elements are: DLPack's device type, and the ordinal."""
+
+HOST: Final[Home] = (1, 0)
+CUDA: Final = 2
+ROCM: Final = 10
+
+_CUDA_MANAGED: Final = 13
+# DLPack's names for streams.
+_UNORDERED: Final = -1
+_CUDA_DEFAULT: Final = 1
+
+
+@dataclass(frozen=True)
+class Strided:
+    """An array of any library as the runtime sees it. It owns nothing; strides are in elements."""
+
+    address: int
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    writable: bool
+    home: Home
+
+    @staticmethod
+    def of(array: npt.NDArray[Any]) -> "Strided":
+        strides = tuple(stride // array.itemsize for stride in array.strides)
+        address, writable = array.ctypes.data, array.flags.writeable
+        return Strided(address, array.dtype, array.shape, strides, writable, HOST)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The lowest address of its bytes, and the one past the highest."""
+        if 0 in self.shape:
+            return self.address, self.address
+        size = self.dtype.itemsize
+        reaches = [(n - 1) * step * size for n, step in zip(self.shape, self.strides, strict=True)]
+        low = self.address + sum(reach for reach in reaches if reach < 0)
+        return low, low + sum(map(abs, reaches)) + size
+
+
+Leaf: TypeAlias = Strided | bool | int | float
+
+
+def describe_home(home: Home) -> str:
+    kind, ordinal = home
+    if home == HOST:
+        return "the CPU"
+    return f"cuda:{ordinal}" if kind == CUDA else f"device {ordinal} of DLPack's type {kind}"
+
+
+@functools.lru_cache(maxsize=64)
+def find_exchange(kind: type) -> object:
+    """The capsule of C functions that read this type's instances, or None.
+
+    Those functions cannot say that an array is read-only, so only PyTorch's are used.
+    """
+    torch = sys.modules.get("torch")
+    if torch and issubclass(kind, torch.Tensor):
+        return getattr(kind, "__dlpack_c_exchange_api__", None)
+    return None
+
+
+def export(array: Any, stream: int | None) -> tuple[object, int | None]:
+    """A DLPack capsule of `array`, ready for use on `stream`, and that stream.
+
+    If the launch has no stream yet, an array on a GPU gives it its library's current one.
+    """
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    is_tensor = torch is not None and isinstance(array, torch.Tensor)
+    if is_tensor:
+        if array.is_neg():
+            raise ValueError("it is negated lazily; call resolve_neg() first")
+        array = array.detach()
+
+    kind, ordinal = array.__dlpack_device__()
+    if kind not in (CUDA, _CUDA_MANAGED):
+        return _capsule(array), stream
+
+    current, on_device = None, contextlib.nullcontext()
+    if torch and is_tensor:
+        current = torch.cuda.current_stream(ordinal).cuda_stream
+        on_device = torch.cuda.device(ordinal)
+    elif cupy and isinstance(array, cupy.ndarray):
+        current = cupy.cuda.get_current_stream(ordinal).ptr
+        on_device = array.device
+    if stream is None:
+        stream = current or 0
+    with on_device:
+        awaited = _UNORDERED if stream == current else stream or _CUDA_DEFAULT
+        return _capsule(array, stream=awaited), stream
+
+
+def _capsule(array: Any, **keywords: int) -> object:
+    try:
+        return array.__dlpack__(max_version=(1, 1), **keywords)
+    except TypeError:  # A library from before DLPack 1.0.
+        return array.__dlpack__(**keywords)

@@ -1,0 +1,94 @@
+"""What `explain` and `compile` return: one variant of a kernel, and how it would be launched."""
+
+import linecache
+import os
+from collections.abc import Mapping
+from typing import Literal
+
+from . import _native
+from ._definition import Entry
+from ._errors import CompileError
+
+_STAGES = {"tile": _native.Format.TILE, "llvm": _native.Format.LLVM, "asm": _native.Format.ASM}
+
+
+class Explanation:
+    """What a launch would do. Printed, it also gives the compiler's choices by source line."""
+
+    index_bits: int
+    """32 when every element offset is known to fit `int32`, else 64."""
+    programs: int
+    grid: tuple[int, int, int]
+    """CTAs along each axis of the launch."""
+    threads: int
+    """Threads per CTA."""
+    strided: bool
+    """Whether CTAs loop over programs."""
+    shared_bytes: int
+    """Shared memory per CTA."""
+    config: Mapping[str, object]
+    """The configuration that `tw.autotune` chose, if any."""
+
+    def __init__(self, name: str, entry: Entry, variant: _native.Variant) -> None:
+        self._name, self._program, self._variant = name, entry.program, variant
+        self.index_bits = variant.index_bits
+        self.programs = variant.programs
+        self.grid = (variant.grid[0], variant.grid[1], variant.grid[2])
+        self.threads = variant.threads
+        self.strided = variant.strided
+        self.shared_bytes = variant.shared_bytes
+        self.config = dict(entry.config)
+
+    def __repr__(self) -> str:
+        fields = "index_bits", "programs", "grid", "threads", "strided"
+        return f"Explanation({', '.join(f'{name}={getattr(self, name)}' for name in fields)})"
+
+    def __str__(self) -> str:
+        rows = {
+            "config": describe_config(self.config),
+            "programs": f"{self.programs:,}",
+            "grid": " x ".join(f"{count:,}" for count in self.grid)
+            + (" CTAs, which loop over the programs" if self.strided else " CTAs"),
+            "threads": f"{self.threads} per CTA",
+            "index bits": str(self.index_bits),
+            "registers": self._describe_registers(),
+            "shared memory": f"{self.shared_bytes:,} bytes per CTA",
+            "workspace": f"{size:,} bytes" if (size := self._variant.workspace_bytes) else "",
+        }
+        lines = [f"{self._name} for {self._program.target}"]
+        lines += [f"  {label:<15}{text}" for label, text in rows.items() if text]
+
+        by_line: dict[tuple[str, int] | None, list[str]] = {}
+        for message, chain in self._variant.notes:
+            by_line.setdefault(chain[0][:2] if chain else None, []).append(message)
+        lines += [f"  {message}" for message in by_line.pop(None, [])]
+        for place, messages in by_line.items():
+            assert place
+            source = linecache.getline(*place).strip()
+            lines += ["", f"{os.path.basename(place[0])}:{place[1]}: {source}".rstrip()]
+            lines += [f"  {message}" for message in dict.fromkeys(messages)]
+        return "\n".join(lines)
+
+    def _describe_registers(self) -> str:
+        try:
+            registers, spilled = self._program.count_registers(self._variant)
+        except CompileError as error:  # The simulator works without the vendor's assembler.
+            return f"unknown: {error.message}"
+        return f"{registers} per thread" + (f", and {spilled:,} bytes spilled" if spilled else "")
+
+
+class Compiled:
+    """The variant of a kernel that some arguments need."""
+
+    def __init__(self, entry: Entry, variant: _native.Variant) -> None:
+        self._program, self._variant = entry.program, variant
+
+    def text(self, stage: Literal["tile", "llvm", "asm"]) -> str:
+        """The code as `tile-opt` input, as LLVM IR, or as PTX or AMD assembly."""
+        if stage not in _STAGES:
+            raise ValueError(f"stage must be one of {', '.join(map(repr, _STAGES))}, not {stage!r}")
+        return self._program.text(self._variant, _STAGES[stage])
+
+
+def describe_config(config: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={getattr(v, '__name__', v)}" for name, v in config.items())

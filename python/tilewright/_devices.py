@@ -1,0 +1,40 @@
+"""The devices that this process has opened."""
+
+import os
+
+from . import _native
+from ._arrays import CUDA, HOST, Home, describe_home
+from ._errors import LaunchError
+
+# GPUs by their home, and simulators by the host's type and their seed.
+_opened: dict[tuple[int, int], _native.Device] = {}
+
+
+def open_device(home: Home) -> _native.Device:
+    """The GPU that holds such arrays, or the simulator for the host's."""
+    kind, ordinal = home
+    if home == HOST:
+        key = kind, _read_seed()
+        return _opened.get(key) or _opened.setdefault(key, _native.Device.simulator(key[1]))
+    if kind == CUDA:
+        return _opened.get(home) or _opened.setdefault(home, _native.Device.cuda(ordinal))
+    raise LaunchError(
+        f"kernels cannot be launched on {describe_home(home)}; "
+        "they run on NVIDIA GPUs, and on the simulator for arrays on the CPU"
+    )
+
+
+def _read_seed() -> int:
+    seed = os.environ.get("TILEWRIGHT_SEED") or "0"
+    if not seed.isdecimal() or int(seed) >> 64:
+        raise LaunchError(f"TILEWRIGHT_SEED must be a number below 2**64, not {seed!r}")
+    return int(seed)
+
+
+def synchronize() -> None:
+    """Waits for all work on every device that has run a kernel.
+
+    Raises `LaunchError` if an `assert` in a kernel has failed since the last report.
+    """
+    for device in list(_opened.values()):
+        device.synchronize()

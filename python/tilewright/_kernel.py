@@ -1,0 +1,146 @@
+"""The kernel object. A warm launch happens in its C++ base class; the rest is here."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, Self, Unpack, overload
+
+from . import _native
+from ._compiled import Compiled, Explanation, describe_config
+from ._definition import Arguments, Definition, Entry, FunctionDefinition, TextDefinition
+from ._errors import ArgumentError
+from ._options import OptionChanges, Options
+
+P = ParamSpec("P")
+
+# A constant such as a lambda may be a new object in every call, so a table cannot keep every key.
+_TABLE_SIZE = 1024
+
+_TRAITS: dict[int, int] = {
+    inspect.Parameter.POSITIONAL_ONLY: _native.POSITIONAL,
+    inspect.Parameter.POSITIONAL_OR_KEYWORD: _native.POSITIONAL | _native.KEYWORD,
+    inspect.Parameter.KEYWORD_ONLY: _native.KEYWORD,
+    inspect.Parameter.VAR_POSITIONAL: _native.REST,
+}
+
+
+class Kernel(_native.Launcher[P]):
+    """A kernel, from `tw.kernel` or `tw.from_mlir`.
+
+    Calling it launches it: on the GPU that holds its arrays, on their library's current stream,
+    or on the simulator if they are on the CPU.
+    """
+
+    __module__ = "tilewright"
+
+    def __init__(self, definition: Definition, options: Options) -> None:
+        traits, defaults = {}, {}
+        for name, parameter in definition.signature.parameters.items():
+            traits[name] = (
+                _TRAITS[parameter.kind]
+                | _native.CONSTANT * (name in definition.constants)
+                | _native.SIZED * (name in definition.sized)
+            )
+            if parameter.default is not parameter.empty:
+                defaults[name] = parameter.default
+        self._definition, self._options = definition, options
+        self._table = definition.tables[options]
+        super().__init__(traits, defaults, self._table)
+
+        self.__name__ = self.__qualname__ = definition.name
+        self.__signature__ = definition.signature
+        if definition.function:
+            functools.update_wrapper(self, definition.function, updated=())
+
+    def options(self, **changes: Unpack[OptionChanges]) -> "Kernel[P]":
+        """A new kernel with these options changed. `None` lets the compiler choose."""
+        return Kernel(self._definition, self._options.changed(changes))
+
+    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+        """What a call with these arguments would do. It compiles, but launches nothing."""
+        return Explanation(self.__name__, *self._prepare(args, kwargs))
+
+    def compile(self, /, *args: P.args, **kwargs: P.kwargs) -> Compiled:
+        """Compiles the variant that these arguments need, and launches nothing."""
+        return Compiled(*self._prepare(args, kwargs))
+
+    def __repr__(self) -> str:
+        options = describe_config(self._options.chosen())
+        return f"<kernel {self.__name__}{f' with {options}' if options else ''}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        # Having this makes `help` and `inspect` show a kernel as a function.
+        return self
+
+    def __reduce__(self) -> str:
+        # Like a function, it is pickled by name and never copied.
+        return self.__qualname__
+
+    def _prepare(
+        self, args: tuple[object, ...], kwargs: dict[str, Any]
+    ) -> tuple[Entry, _native.Variant]:
+        values, call = self._bind(args, kwargs)
+        entry = self._table.get(call.key)
+        if not entry or not entry.are_current():
+            entry = self._specialize(values, call, launching=False)
+        entry = self._definition.replace(self._name(values), call, self._options, entry) or entry
+        return entry, entry.program.explain(call.leaves, entry.device)
+
+    def _name(self, values: tuple[object, ...]) -> Arguments:
+        return dict(zip(self._definition.signature.parameters, values, strict=True))
+
+    # The launcher calls the rest.
+
+    def _reject(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Exception:
+        """The error for arguments that do not match the parameters."""
+        signature = self._definition.signature
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        reason = "the arguments do not match"
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            reason = str(error)
+        if stray := [name for name in kwargs if name in vars(self._options)]:
+            reason += f"; an option is set with .options({stray[0]}=...)"
+        return ArgumentError(f"{self.__name__}{inspect.Signature(bare)}: {reason}")
+
+    def _specialize(
+        self, values: tuple[object, ...], call: _native.Call, launching: bool = True
+    ) -> Entry:
+        entry = self._definition.specialize(
+            self._name(values), call, self._options, launching=launching
+        )
+        if entry.settled:
+            self._table[call.key] = entry._replace(held=call.held)
+            if len(self._table) > _TABLE_SIZE:
+                self._table.popitem(last=False)
+        return entry
+
+    def _recover(
+        self, values: tuple[object, ...], call: _native.Call, failed: Entry, error: Exception
+    ) -> None:
+        entry = self._definition.replace(self._name(values), call, self._options, failed)
+        if not entry:
+            raise error
+        entry.program.launch(call.leaves, entry.device, call.stream)
+
+
+@overload
+def kernel(function: Callable[P, object], /, **options: Unpack[OptionChanges]) -> Kernel[P]: ...
+@overload
+def kernel(**options: Unpack[OptionChanges]) -> Callable[[Callable[P, object]], Kernel[P]]: ...
+def kernel(function: Any = None, /, **options: Unpack[OptionChanges]) -> Any:
+    """Makes a function a kernel, as `@tw.kernel` or, with options, `@tw.kernel(num_warps=8)`."""
+    checked = Options().changed(options)
+
+    def decorate(function: Callable[P, object]) -> Kernel[P]:
+        return Kernel(FunctionDefinition(function), checked)
+
+    return decorate if function is None else decorate(function)
+
+
+def from_mlir(text: str, name: str | None = None) -> Kernel[...]:
+    """The kernel that `text` holds in the `tile` dialect. `name` picks one of several."""
+    if not isinstance(text, str):
+        raise TypeError(f"tw.from_mlir takes the text of a kernel, not {type(text).__name__}")
+    return Kernel(TextDefinition(text, name), Options())
