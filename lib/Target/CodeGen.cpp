@@ -14,8 +14,10 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -73,7 +75,6 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const BackEnd &backEnd, const
   std::string unknown;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, unknown)
           ->createTargetMachine(triple, chip.name, backEnd.features, options, llvm::Reloc::PIC_));
@@ -87,6 +88,46 @@ void registerTranslations(MLIRContext &context) {
   registerROCDLDialectTranslation(registry);
   registerPtxTranslation(registry);
   context.appendDialectRegistry(registry);
+}
+
+/// An address in the CTA's shared memory is also that place's address in the cluster's, but LLVM
+/// converts between the two by way of a generic address.
+void shortenPeerCasts(ModuleOp module) {
+  module.walk([](LLVM::AddrSpaceCastOp cast) {
+    if (cast.getArg().getType() !=
+            LLVM::LLVMPointerType::get(cast.getContext(), simt::kSharedSpace) ||
+        cast.getType() != LLVM::LLVMPointerType::get(cast.getContext(), simt::kPeerSpace))
+      return;
+    ImplicitLocOpBuilder b(cast.getLoc(), cast);
+    Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), cast.getArg());
+    cast.replaceAllUsesWith(LLVM::IntToPtrOp::create(b, cast.getType(), address).getResult());
+    cast.erase();
+  });
+}
+
+/// Line directives let NVIDIA's profiler and sanitizer show the kernel's source. Each op keeps its
+/// innermost position. ptxas knows no escapes, so a byte of a path that needs one is replaced.
+LogicalResult addLineDirectives(ModuleOp module) {
+  DenseMap<StringAttr, StringAttr> paths;
+  module.walk([&](Operation *op) {
+    auto position = op->getLoc()->findInstanceOf<FileLineColLoc>();
+    if (!position)
+      return op->setLoc(UnknownLoc::get(op->getContext()));
+    StringAttr &path = paths[position.getFilename()];
+    if (!path) {
+      std::string text = position.getFilename().str();
+      std::ranges::replace_if(
+          text, [](char c) { return !llvm::isPrint(c) || c == '"' || c == '\\'; }, '?');
+      path = StringAttr::get(op->getContext(), text);
+    }
+    op->setLoc(FileLineColLoc::get(path, position.getLine(), position.getColumn()));
+  });
+
+  PassManager passes(module.getContext());
+  passes.enableVerifier(false);
+  passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+      {.emissionKind = LLVM::DIEmissionKind::DebugDirectivesOnly}));
+  return passes.run(module);
 }
 
 std::unique_ptr<llvm::Module> translate(ModuleOp original, const llvm::TargetMachine &machine,
@@ -103,13 +144,9 @@ std::unique_ptr<llvm::Module> translate(ModuleOp original, const llvm::TargetMac
   (*module)->setAttr(LLVM::LLVMDialect::getTargetTripleAttrName(),
                      StringAttr::get(context, machine.getTargetTriple().str()));
 
-  // Line directives let NVIDIA's profiler and sanitizer show the kernel's source.
   if (machine.getTargetTriple().isNVPTX()) {
-    PassManager passes(context);
-    passes.enableVerifier(false);
-    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
-        {.emissionKind = LLVM::DIEmissionKind::DebugDirectivesOnly}));
-    if (failed(passes.run(*module)))
+    shortenPeerCasts(*module);
+    if (failed(addLineDirectives(*module)))
       return nullptr;
   }
   return translateModuleToLLVMIR(*module, llvmContext, "tilewright");
@@ -175,9 +212,10 @@ FailureOr<DeviceCode> generateCode(ModuleOp module, const Chip &chip, const Tool
     return report(std::move(error));
 
   DeviceCode code;
-  llvm::raw_string_ostream(code.llvm) << *program;
-  if (last == CodeStage::Llvm)
+  if (last == CodeStage::Llvm) {
+    llvm::raw_string_ostream(code.llvm) << *program;
     return code;
+  }
   code.assembly = emitAssembly(*program, *machine);
   if (!errors.empty())
     return emitError(loc, "LLVM cannot compile the kernel: ") << errors;

@@ -27,7 +27,7 @@ struct KernelResources {
 };
 
 struct DeviceCode {
-  /// Optimised LLVM IR.
+  /// Optimised LLVM IR, which is printed only if it is the last stage.
   std::string llvm;
   /// PTX or AMDGCN.
   std::string assembly;
