@@ -1,10 +1,11 @@
-// From assembly to a binary, through the vendors' programs.
+// From what LLVM emits to a binary, through the vendors' programs.
 
 #include "Binaries.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/Object/ELF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -83,11 +84,19 @@ void readPtxasLog(StringRef log, DeviceCode &code) {
   }
 }
 
-/// Reads the code object's metadata, which the assembly holds as YAML.
-void readAmdMetadata(DeviceCode &code) {
-  StringRef text = StringRef(code.assembly).rsplit("\t.amdgpu_metadata\n").second;
+/// Reads the metadata that LLVM leaves in a note of the object.
+void readAmdMetadata(StringRef bytes, DeviceCode &code) {
+  auto file = cantFail(object::ELF64LEFile::create(bytes));
   msgpack::Document document;
-  document.fromYAML(text.rsplit("\t.end_amdgpu_metadata").first);
+  for (const auto &section : cantFail(file.sections())) {
+    if (section.sh_type != ELF::SHT_NOTE)
+      continue;
+    Error error = Error::success();
+    for (const auto &note : file.notes(section, error))
+      if (note.getType() == ELF::NT_AMDGPU_METADATA)
+        document.readFromBlob(note.getDescAsStringRef(section.sh_addralign), /*Multi=*/false);
+    cantFail(std::move(error));
+  }
   for (msgpack::DocNode &node : document.getRoot().getMap(true)["amdhsa.kernels"].getArray(true)) {
     msgpack::MapDocNode &kernel = node.getMap();
     auto read = [&](StringRef key) { return static_cast<int64_t>(kernel[key].getUInt()); };
@@ -100,10 +109,9 @@ void readAmdMetadata(DeviceCode &code) {
 
 } // namespace
 
-Error buildCubin(DeviceCode &code, const Chip &chip, StringRef ptxas) {
-  Expected<Products> products =
-      runOnFile(ptxas, {"--gpu-name", chip.name, "--verbose", "--generate-line-info"}, "kernel.ptx",
-                code.assembly);
+Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas) {
+  Expected<Products> products = runOnFile(
+      ptxas, {"--gpu-name", chip.name, "--verbose", "--generate-line-info"}, "kernel.ptx", ptx);
   if (!products)
     return products.takeError();
   code.binary = std::move(products->output);
@@ -116,7 +124,7 @@ Error buildHsaco(DeviceCode &code, StringRef object, StringRef lld) {
   if (!products)
     return products.takeError();
   code.binary = std::move(products->output);
-  readAmdMetadata(code);
+  readAmdMetadata(object, code);
   return Error::success();
 }
 

@@ -1,4 +1,4 @@
-// From assembly to a binary, through the vendors' programs.
+// From what LLVM emits to a binary, through the vendors' programs.
 
 #ifndef TILE_LIB_TARGET_BINARIES_H
 #define TILE_LIB_TARGET_BINARIES_H
@@ -7,10 +7,9 @@
 
 namespace mlir::tile {
 
-// These fill in the binary, the kernels and the notes of `code`, which holds the assembly.
+// These fill in the binary, the kernels and the notes of `code`.
 
-llvm::Error buildCubin(DeviceCode &code, const Chip &chip, StringRef ptxas);
-/// `object` is the same code as an ELF object.
+llvm::Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas);
 llvm::Error buildHsaco(DeviceCode &code, StringRef object, StringRef lld);
 
 } // namespace mlir::tile

@@ -8,7 +8,6 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Target/LLVM/ROCDL/Utils.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -62,7 +61,6 @@ void initializeBackEnds() {
   LLVMInitializeAMDGPUTarget();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUAsmPrinter();
-  LLVMInitializeAMDGPUAsmParser();
   // LLVM offers no other way to make pointers to shared memory 32 bits wide.
   llvm::cl::getRegisteredOptions().lookup("nvptx-short-ptr")->addOccurrence(0, "", "true");
 }
@@ -160,11 +158,11 @@ llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, const B
                                     reinterpret_cast<LLVMTargetMachineRef>(&machine), options));
 }
 
-std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) {
+std::string emit(llvm::Module &module, llvm::TargetMachine &machine, llvm::CodeGenFileType type) {
   SmallString<0> text;
   llvm::raw_svector_ostream os(text);
   llvm::legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, os, nullptr, llvm::CodeGenFileType::AssemblyFile);
+  machine.addPassesToEmitFile(passes, os, nullptr, type);
   passes.run(module);
   return std::string(text);
 }
@@ -216,25 +214,22 @@ FailureOr<DeviceCode> generateCode(ModuleOp module, const Chip &chip, const Tool
     llvm::raw_string_ostream(code.llvm) << *program;
     return code;
   }
-  code.assembly = emitAssembly(*program, *machine);
+  bool needsObject = last == CodeStage::Binary && chip.vendor == Vendor::Amd;
+  std::string emitted =
+      emit(*program, *machine,
+           needsObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile);
   if (!errors.empty())
     return emitError(loc, "LLVM cannot compile the kernel: ") << errors;
-  if (last == CodeStage::Assembly)
+  if (last == CodeStage::Assembly) {
+    code.assembly = std::move(emitted);
     return code;
+  }
 
   llvm::Expected<std::string> tool = toolchain.findProgram(chip.vendor);
   if (!tool)
     return report(tool.takeError());
-  if (chip.vendor == Vendor::Nvidia) {
-    if (llvm::Error error = buildCubin(code, chip, *tool))
-      return report(std::move(error));
-    return code;
-  }
-  FailureOr<SmallVector<char, 0>> object = ROCDL::assembleIsa(
-      code.assembly, backEnd.triple, chip.name, backEnd.features, [&] { return emitError(loc); });
-  if (failed(object))
-    return failure();
-  if (llvm::Error error = buildHsaco(code, StringRef(object->data(), object->size()), *tool))
+  if (llvm::Error error =
+          needsObject ? buildHsaco(code, emitted, *tool) : buildCubin(code, emitted, chip, *tool))
     return report(std::move(error));
   return code;
 }

@@ -17,10 +17,13 @@ struct PrintCode : impl::PrintCodePassBase<PrintCode> {
     const Chip *chip = getTargetChip(getOperation());
     if (!chip)
       return signalPassFailure();
-    FailureOr<DeviceCode> code = generateCode(getOperation(), *chip, {});
+    FailureOr<DeviceCode> code = generateCode(getOperation(), *chip, {}, CodeStage::Assembly);
     if (failed(code))
       return signalPassFailure();
     llvm::outs() << code->assembly;
+    code = generateCode(getOperation(), *chip, {}, CodeStage::Binary);
+    if (failed(code))
+      return signalPassFailure();
     for (const KernelResources &kernel : code->kernels)
       llvm::outs() << llvm::formatv("kernel {0}: {1} registers, {2} bytes spilled, {3} of stack\n",
                                     kernel.symbol, kernel.registers, kernel.spilledBytes,

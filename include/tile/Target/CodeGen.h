@@ -26,8 +26,9 @@ struct KernelResources {
   int64_t stackBytes = 0;
 };
 
+/// Holds the product of the last stage, and none of the others.
 struct DeviceCode {
-  /// Optimised LLVM IR, which is printed only if it is the last stage.
+  /// Optimised LLVM IR.
   std::string llvm;
   /// PTX or AMDGCN.
   std::string assembly;
