@@ -52,6 +52,7 @@ function(tile_wheel_binding abi headers)
   target_compile_options(${name}-objects PRIVATE -O2 -fno-strict-aliasing)
   target_include_directories(${name}-objects SYSTEM PRIVATE
     ${headers} ${NB_DIR}/include ${NB_DIR}/ext/robin_map/include)
+  target_link_libraries(${name}-objects PRIVATE Tile::MLIR)
   set_target_properties(${name}-objects PROPERTIES
     CXX_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
 
