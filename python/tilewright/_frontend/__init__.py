@@ -1,0 +1,130 @@
+"""Translates a Python function into `tile` IR.
+
+The front end interprets the function's syntax tree. Whatever is constant it computes, as Python
+would; for the rest it writes ops. Calls are inlined, and branches and loops become `scf`.
+
+| Module | Job |
+|---|---|
+| `source`, `reads` | Find the function's source, and the constants around it |
+| `statements`, `expressions`, `calls`, `operators`, `attributes` | The interpreter |
+| `branches`, `loops`, `grid`, `merging` | Control flow, and the values that pass through it |
+| `numbers`, `shapes`, `arithmetic`, `memory`, `collectives`, `messages`, `builtins` | The functions |
+| `values`, `context`, `builder`, `intrinsics` | What those share |
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from .._dtypes import Const, DType, bool_, float64, int64
+from .._errors import CompileError, Frame
+from . import builtins, calls  # noqa: F401 (importing a module registers its intrinsics)
+from .builder import quote
+from .context import Call, Context
+from .messages import NeverLaunches
+from .reads import Reads, rebuild_tuple
+from .values import Array, Refusal, Tile, Value
+
+__all__ = ["ArraySpec", "Reads", "Translation", "const_parameters", "translate"]
+
+_SCALARS: dict[object, DType] = {bool: bool_, int: int64, float: float64}
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """All that translation knows about an array argument."""
+
+    dtype: DType
+    rank: int
+
+
+@dataclass(frozen=True)
+class Translation:
+    """A module with one `tile.kernel`, which stays right as long as `reads` are current."""
+
+    name: str
+    text: str
+    reads: Reads
+
+
+def const_parameters(function: Callable[..., Any]) -> frozenset[str]:
+    """The parameters that are annotated `tw.Const`."""
+
+    def is_const(annotation: object) -> bool:
+        if isinstance(annotation, str):
+            # A postponed annotation may name a local, which cannot be evaluated any more.
+            name = annotation.strip("'\"").rpartition(".")[2]
+            return name == "Const" or getattr(function, "__globals__", {}).get(name) is Const
+        return annotation is Const
+
+    parameters = inspect.signature(function).parameters.values()
+    return frozenset(p.name for p in parameters if is_const(p.annotation))
+
+
+def translate(function: Callable[..., Any], arguments: Mapping[str, object]) -> Translation:
+    """Translates a kernel, given something for each of its parameters.
+
+    For a `tw.Const` parameter that is its value. For any other it is a description: an `ArraySpec`,
+    one of the types `int`, `float` and `bool`, `None`, or a tuple or list of descriptions. Their
+    arrays and scalars become the kernel's arguments, depth first.
+    """
+    cx = Context()
+    try:
+        return _translate(cx, function, arguments)
+    except Refusal as refusal:
+        message = str(refusal)
+    except RecursionError:
+        message = "this code is nested too deeply to translate; split it into shorter statements"
+    frames = [call.frame() for call in cx.calls]
+    if not frames and (code := getattr(function, "__code__", None)):
+        frames = [Frame(code.co_filename, code.co_firstlineno, function=code.co_name)]
+    raise CompileError(message, frames)
+
+
+def _translate(
+    cx: Context, function: Callable[..., Any], arguments: Mapping[str, object]
+) -> Translation:
+    constants = const_parameters(function)
+    if not isinstance(function, FunctionType):
+        raise Refusal(f"a kernel must be a Python function, but is {type(function).__name__}")
+    call = Call(calls.closure_of(cx, function), site="")
+    parameters: list[str] = []
+
+    def declare(name: str, description: Any) -> Value:
+        if description is None:
+            return None
+        if isinstance(description, tuple | list):
+            items = [declare(f"{name}[{place}]", item) for place, item in enumerate(description)]
+            return rebuild_tuple(description, items)
+        value: Array | Tile
+        if isinstance(description, ArraySpec):
+            cx.arrays.append(value := Array(cx.name(), description.dtype, description.rank))
+        else:
+            value = Tile(cx.name(), _SCALARS[description], plain=True)
+        parameters.append(f"{value.ref}: {value.type} {{tile.name = {quote(name)}}} {location}")
+        return value
+
+    cx.calls.append(call)
+    location = cx.location()
+    cx.calls.pop()
+    values = {
+        name: cx.reads.capture(given) if name in constants else declare(name, given)
+        for name, given in arguments.items()
+    }
+    try:
+        result = calls.run_body(cx, call, values)
+        cx.calls.append(call)
+        if cx.phase != "done":
+            raise Refusal(
+                "a kernel needs a grid: put its work in a loop such as "
+                "`for i in tw.grid(tw.cdiv(x.shape[0], 1024)):`, which runs once for each program"
+            )
+        if result is not None:
+            raise Refusal("a kernel cannot return a value; store it in an array argument")
+    except NeverLaunches:
+        cx.emit(f"tile.grid ({cx.name()}) in ({cx.value('arith.constant 0 : i64')}) {{}}")
+    name = function.__name__
+    kernel = f"tile.kernel @{quote(name)}({', '.join(parameters)}) {cx.block.region()} {location}"
+    return Translation(name, "\n".join([*cx.alias_definitions(), kernel, ""]), cx.reads)

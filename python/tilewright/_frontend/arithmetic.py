@@ -1,0 +1,301 @@
+"""Operators and elementwise functions on tiles and run-time scalars."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .. import _language as tw
+from .._dtypes import DType, bool_, float32, float64, int64, uint64
+from .builder import Builder
+from .intrinsics import implements
+from .numbers import (
+    INT64_MAX,
+    Operand,
+    all_plain,
+    arithmetic_type,
+    convert,
+    dtype_of,
+    is_float,
+    literal,
+    operand,
+    select,
+    shared_type,
+)
+from .shapes import broadcast_shapes, coerce
+from .values import Array, Refusal, Tile, Value, describe, is_number, shape_of
+
+# The op for int64, for uint64 and for floats.
+_ARITHMETIC = {
+    "+": ("arith.addi", "arith.addi", "arith.addf"),
+    "-": ("arith.subi", "arith.subi", "arith.subf"),
+    "*": ("arith.muli", "arith.muli", "arith.mulf"),
+    "/": ("", "", "arith.divf"),
+    "//": ("tile.div", "tile.div unsigned", ""),
+    "%": ("tile.mod", "tile.mod unsigned", ""),
+    "cdiv": ("tile.cdiv", "tile.cdiv unsigned", ""),
+    "<<": ("tile.shl", "tile.shl", ""),
+    ">>": ("tile.shr", "tile.shr unsigned", ""),
+    "max": ("arith.maxsi", "arith.maxui", "arith.maximumf"),
+    "min": ("arith.minsi", "arith.minui", "arith.minimumf"),
+}
+_BITWISE = {"&": "arith.andi", "|": "arith.ori", "^": "arith.xori"}
+_PREDICATES = {
+    "==": ("eq", "eq", "oeq"),
+    "!=": ("ne", "ne", "une"),
+    "<": ("slt", "ult", "olt"),
+    "<=": ("sle", "ule", "ole"),
+    ">": ("sgt", "ugt", "ogt"),
+    ">=": ("sge", "uge", "oge"),
+}
+_APPROXIMATE = " fastmath<afn>"
+
+
+def _column(dtype: DType) -> int:
+    return 2 if is_float(dtype) else 0 if dtype.kind == "i" else 1
+
+
+def _align(ir: Builder, values: Sequence[Operand], dtype: DType) -> list[Tile]:
+    """Brings operands to one type and shape."""
+    shape = broadcast_shapes([shape_of(value) for value in values])
+    tiles = [coerce(ir, value, dtype, shape) for value in values]
+    return [replace(tile, plain=True) for tile in tiles] if all_plain(values) else tiles
+
+
+def _require_integers(symbol: str, values: Sequence[Operand]) -> None:
+    for value in values:
+        if is_float(dtype_of(value)):
+            raise Refusal(
+                f"{symbol} needs integers or bools, but got {describe(value)}. Put comparisons in "
+                "parentheses, as in (a < b) & (c < d); to get at a float's bits, use .view()"
+            )
+
+
+def apply(ir: Builder, symbol: str, left: Tile, right: Tile) -> Tile:
+    """One op of the table, on operands of one type, with no promotion."""
+    return ir.elementwise(_ARITHMETIC[symbol][_column(left.dtype)], left, right)
+
+
+def binary(ir: Builder, symbol: str, left: Value, right: Value) -> Tile:
+    """An arithmetic or bitwise operator, `cdiv`, `max` or `min`."""
+    values = operand(left), operand(right)
+    if symbol == "**":
+        return _power(ir, *values)
+    if symbol in ("&", "|", "^", "<<", ">>"):
+        _require_integers(symbol, values)
+    if symbol in _BITWISE:
+        return ir.elementwise(_BITWISE[symbol], *_align(ir, values, shared_type(values)))
+    dtype = arithmetic_type(values, floating=symbol == "/")
+    a, b = _align(ir, values, dtype)
+    if is_float(dtype) and symbol == "cdiv":
+        return negate(ir, _float_division(ir, "//", negate(ir, a), b))
+    if is_float(dtype) and symbol in ("//", "%"):
+        return _float_division(ir, symbol, a, b)
+    return apply(ir, symbol, a, b)
+
+
+def _float_division(ir: Builder, symbol: str, a: Tile, b: Tile) -> Tile:
+    """Python's // and %, which derive from the exact remainder and so agree with each other."""
+    rest = ir.elementwise("arith.remf", a, b)
+    exact = compare(ir, "==", rest, 0)
+    signs_differ = binary(ir, "^", compare(ir, "<", rest, 0), compare(ir, "<", b, 0))
+    rounded_up = binary(ir, "&", invert(ir, exact), signs_differ)
+    if symbol == "%":
+        rest = select(ir, rounded_up, binary(ir, "+", rest, b), rest)
+        return ir.elementwise("math.copysign", rest, b)
+    whole = ir.elementwise("math.roundeven", binary(ir, "/", binary(ir, "-", a, rest), b))
+    whole = select(ir, rounded_up, binary(ir, "-", whole, 1), whole)
+    return select(ir, compare(ir, "==", b, 0), binary(ir, "/", a, b), whole)
+
+
+def _power(ir: Builder, base: Operand, exponent: Operand) -> Tile:
+    values = base, exponent
+    dtype = arithmetic_type(values, floating=is_number(exponent) and exponent < 0)
+    if isinstance(exponent, int) and (not is_float(dtype) or 0 <= exponent <= 4):
+        factor, result = _align(ir, (base, 1), dtype)
+        for place, bit in enumerate(f"{exponent:b}"):
+            result = apply(ir, "*", result, result) if place else result
+            if bit == "1":
+                result = apply(ir, "*", result, factor) if place else factor
+        return result
+    if is_float(dtype):
+        return ir.elementwise("math.powf", *_align(ir, values, dtype))
+    if is_number(base) and base == 2:
+        return binary(ir, "<<", 1, exponent)
+    factor, count, result = _align(ir, (base, exponent, 1), dtype)
+    # Of the negative powers, only those of 1 and -1 are not truncated to 0.
+    vanishes = binary(
+        ir, "&", compare(ir, "<", count, 0), compare(ir, "!=", absolute(ir, factor), 1)
+    )
+    for place in range(64):
+        is_set = compare(ir, "!=", binary(ir, "&", count, 1 << place), 0)
+        result = select(ir, is_set, apply(ir, "*", result, factor), result)
+        factor = apply(ir, "*", factor, factor)
+    return binary(ir, "*", result, invert(ir, vanishes))
+
+
+def compare(ir: Builder, symbol: str, left: Value, right: Value) -> Tile:
+    """A comparison of tiles or numbers."""
+    values = operand(left), operand(right)
+    dtype = arithmetic_type(values)
+    if dtype == int64 and symbol not in ("==", "!="):
+        # `n < 2**63` holds for every n, which it would not if the constant wrapped.
+        for value, answer in (right, "<" in symbol), (left, ">" in symbol):
+            if isinstance(value, int) and value > INT64_MAX:
+                return literal(ir, answer, bool_, shape_of(left) or shape_of(right))
+    return apply_predicate(ir, _PREDICATES[symbol][_column(dtype)], *_align(ir, values, dtype))
+
+
+def apply_predicate(ir: Builder, predicate: str, a: Tile, b: Tile) -> Tile:
+    """`arith.cmpi` or `arith.cmpf` on operands of one type."""
+    op = "arith.cmpf" if is_float(a.dtype) else "arith.cmpi"
+    return ir.tile(f"{op} {predicate}, {a.ref}, {b.ref} : {a.type}", bool_, a.shape, a.plain)
+
+
+def widen(ir: Builder, value: Value) -> Tile:
+    """A tile in its arithmetic type, which is what unary + gives."""
+    values = [operand(value)]
+    return _align(ir, values, arithmetic_type(values))[0]
+
+
+def negate(ir: Builder, value: Value) -> Tile:
+    """Unary minus."""
+    tile = widen(ir, value)
+    return ir.elementwise("arith.negf", tile) if is_float(tile.dtype) else binary(ir, "-", 0, tile)
+
+
+def invert(ir: Builder, value: Value) -> Tile:
+    """`~`, which on bools is `not`."""
+    tile = operand(value)
+    _require_integers("~", [tile])
+    ones = coerce(ir, -1, dtype_of(tile), shape_of(tile))
+    return ir.elementwise("arith.xori", value, replace(ones, plain=True))
+
+
+def truth(ir: Builder, value: Tile | Array) -> Tile:
+    """A run-time value as the condition of a branch."""
+    if isinstance(value, Array):
+        raise Refusal("an array is neither true nor false; write `x is not None` or test x.shape")
+    if value.shape:
+        raise Refusal(
+            f"a condition must be a scalar, but this is {describe(value)}. To choose element by "
+            "element use tw.where(condition, a, b) or mask=, with &, | and ~ for and, or and not; "
+            "to ask about the whole tile use tw.any(condition) or tw.all(condition)"
+        )
+    return replace(convert(ir, value, bool_), plain=True)
+
+
+@implements(tw.abs)
+def absolute(ir: Builder, x: Value) -> Value:
+    """The magnitude, in the arithmetic type."""
+    if is_number(x):
+        return abs(x)
+    tile = widen(ir, x)
+    if tile.dtype == uint64:
+        return tile
+    return ir.elementwise("math.absf" if is_float(tile.dtype) else "math.absi", tile)
+
+
+def extremum(ir: Builder, symbol: str, a: Value, b: Value) -> Value:
+    """`max` or `min` of two values, propagating NaN."""
+    if is_number(a) and is_number(b):
+        if any(isinstance(value, float) and math.isnan(value) for value in (a, b)):
+            return math.nan
+        return max(a, b) if symbol == "max" else min(a, b)
+    return binary(ir, symbol, a, b)
+
+
+@implements(tw.maximum)
+def _maximum(ir: Builder, a: Value, b: Value) -> Value:
+    return extremum(ir, "max", a, b)
+
+
+@implements(tw.minimum)
+def _minimum(ir: Builder, a: Value, b: Value) -> Value:
+    return extremum(ir, "min", a, b)
+
+
+@implements(tw.clip)
+def _clip(ir: Builder, x: Value, low: Value, high: Value) -> Value:
+    x = operand(x) if low is None else extremum(ir, "max", x, low)
+    return x if high is None else extremum(ir, "min", x, high)
+
+
+@implements(tw.cdiv)
+def _cdiv(ir: Builder, a: Value, b: Value) -> Value:
+    return tw.cdiv(a, b) if is_number(a) and is_number(b) else binary(ir, "cdiv", a, b)
+
+
+@implements(tw.where)
+def where(ir: Builder, condition: Value, a: Value, b: Value) -> Value:
+    """Chooses element by element."""
+    condition, values = operand(condition), (operand(a), operand(b))
+    if is_number(condition) and is_number(a) and is_number(b):
+        return a if condition else b
+    dtype = shared_type(values)
+    if dtype == float64 and all_plain(values):
+        dtype = float32
+    shape = broadcast_shapes([shape_of(value) for value in (condition, *values)])
+    chosen, other = (coerce(ir, value, dtype, shape) for value in values)
+    return select(ir, coerce(ir, condition, bool_, shape), chosen, other)
+
+
+def _as_floats(ir: Builder, *values: Value) -> list[Tile]:
+    """The operands of a math function, which gives float32 even for Python numbers."""
+    operands = [operand(value) for value in values]
+    dtype = float32 if all_plain(operands) else arithmetic_type(operands, floating=True)
+    return [replace(tile, plain=False) for tile in _align(ir, operands, dtype)]
+
+
+def _flags(approx: Value) -> str:
+    if not isinstance(approx, bool):
+        raise Refusal(f"approx must be True or False at compile time, but is {describe(approx)}")
+    return _APPROXIMATE if approx else ""
+
+
+def _math(op: str, ir: Builder, x: Value, approx: Value) -> Tile:
+    return ir.elementwise(op, *_as_floats(ir, x), flags=_flags(approx))
+
+
+_MATH: dict[Callable[..., object], str] = {tw.round: "math.roundeven"} | {
+    function: f"math.{function.__name__}"
+    for function in (
+        *(tw.floor, tw.ceil, tw.sqrt, tw.rsqrt, tw.exp, tw.exp2, tw.expm1),
+        *(tw.log, tw.log2, tw.log1p, tw.sin, tw.cos, tw.tanh, tw.erf),
+    )
+}
+for _function, _op in _MATH.items():
+    implements(_function)(functools.partial(_math, _op))
+
+
+@implements(tw.reciprocal)
+def _reciprocal(ir: Builder, x: Value, approx: Value) -> Tile:
+    return ir.elementwise("arith.divf", *_as_floats(ir, 1, x), flags=_flags(approx))
+
+
+@implements(tw.sigmoid)
+def _sigmoid(ir: Builder, x: Value, approx: Value) -> Tile:
+    (tile,) = _as_floats(ir, x)
+    if _flags(approx):
+        decay = _math("math.exp", ir, negate(ir, tile), True)
+        return _reciprocal(ir, binary(ir, "+", 1, decay), True)
+    # exp(-x) would overflow where the result is still a subnormal.
+    decay = _math("math.exp", ir, negate(ir, absolute(ir, tile)), False)
+    return binary(
+        ir, "/", where(ir, compare(ir, "<", tile, 0), decay, 1), binary(ir, "+", 1, decay)
+    )
+
+
+@implements(tw.fma)
+def _fma(ir: Builder, a: Value, b: Value, c: Value) -> Tile:
+    if is_float(arithmetic_type([operand(a), operand(b), operand(c)])):
+        return ir.elementwise("math.fma", *_as_floats(ir, a, b, c))
+    return binary(ir, "+", binary(ir, "*", a, b), c)
+
+
+@implements(tw.isnan)
+def _isnan(ir: Builder, x: Value) -> Value:
+    if is_number(x):
+        return isinstance(x, float) and math.isnan(x)
+    tile = widen(ir, x)
+    return compare(ir, "!=", tile, tile)

@@ -1,0 +1,265 @@
+"""Products, reductions and scans."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+from .. import _language as tw
+from .._dtypes import bool_, float32, float64, int32, int64
+from . import calls
+from .arithmetic import apply, apply_predicate, binary, compare, widen
+from .branches import refs_and_types
+from .context import Context
+from .intrinsics import implements
+from .numbers import arithmetic_type, convert, is_float, operand, select
+from .shapes import (
+    arange,
+    as_tile,
+    as_tuple,
+    broadcast_shapes,
+    check_limits,
+    coerce,
+    normalize_axis,
+    reshape,
+)
+from .values import Refusal, Tile, Value, describe, is_sequence, plural, shape_of
+
+Combine = Callable[[Sequence[Tile], Sequence[Tile]], Sequence[Value]]
+
+
+@implements(tw.dot)
+def dot(cx: Context, a: Value, b: Value, acc: Value = None, precision: Value = None) -> Tile:
+    """`acc + a @ b`."""
+    left, right = as_tile(cx, a), as_tile(cx, b)
+    if len(left.shape) != 2 or len(right.shape) != 2 or left.shape[1] != right.shape[0]:
+        raise Refusal(
+            f"dot needs matrices of shapes (m, k) and (k, n), but got {left.shape} and "
+            f"{right.shape}; .T transposes a tile"
+        )
+    dtypes = left.dtype, right.dtype
+    if left.dtype != right.dtype and not all(is_float(d) and d.itemsize == 1 for d in dtypes):
+        raise Refusal(
+            f"dot needs matrices of one dtype, but got {left.dtype} and {right.dtype}. Arithmetic "
+            "gives float32 or int64; convert its result back with .astype()"
+        )
+    if not is_float(left.dtype) and (left.dtype.itemsize > 1 or left.dtype == bool_):
+        raise Refusal(f"dot needs floats, int8 or uint8, but got {left.dtype}; use .astype()")
+    if precision not in (None, "ieee", "tf32"):
+        raise Refusal(f'precision must be None, "ieee" or "tf32", but is {describe(precision)}')
+    dtype = int32 if not is_float(left.dtype) else float64 if left.dtype == float64 else float32
+    shape = check_limits((left.shape[0], right.shape[1]))
+    acc = 0 if acc is None else operand(acc)
+    if broadcast_shapes([shape_of(acc), shape]) != shape:
+        raise Refusal(f"the product has shape {shape}, but acc is {describe(acc)}")
+    # An accumulator that the product's type cannot hold is added afterwards, as `+` would.
+    if dtype == int32:
+        is_held = acc == 0 or (isinstance(acc, Tile) and acc.dtype == int32)
+    else:
+        is_held = arithmetic_type([acc, left]) == dtype
+    start = coerce(cx, acc if is_held else 0, dtype, shape)
+    flags = " unsigned" * (left.dtype.kind == "u")
+    flags += " tf32" * (precision == "tf32" and left.dtype == float32)
+    types = f"{left.type}, {right.type} -> {start.type}"
+    product = cx.tile(
+        f"tile.dot{flags} {left.ref}, {right.ref}, {start.ref} : {types}", dtype, shape
+    )
+    return product if is_held else binary(cx, "+", acc, product)
+
+
+def _combiner(cx: Context, sources: Sequence[Tile], combine: Combine) -> str:
+    """The arguments and region of a reduction or scan."""
+    earlier, later = ([Tile(cx.name(), source.dtype) for source in sources] for _ in range(2))
+
+    def region() -> None:
+        results = combine(earlier, later)
+        pairs = zip(results, sources, strict=True)
+        cx.emit("tile.yield" + refs_and_types([convert(cx, r, s.dtype) for r, s in pairs]))
+
+    phase, cx.phase = cx.phase, "combiner"
+    trace = cx.trace(region)
+    cx.phase = phase
+    if trace.writes:
+        raise Refusal("the combine function of a reduction or scan cannot change outer variables")
+    arguments = ", ".join(f"{scalar.ref}: {scalar.type}" for scalar in (*earlier, *later))
+    return f"({arguments}) {trace.block.region()} : {', '.join(s.type for s in sources)}"
+
+
+def _reduce_axis(cx: Context, sources: Sequence[Tile], axis: int, combine: Combine) -> list[Tile]:
+    shape = sources[0].shape[:axis] + sources[0].shape[axis + 1 :]
+    results = [Tile(cx.name(), source.dtype, shape) for source in sources]
+    cx.emit(
+        f"tile.reduce {', '.join(s.ref for s in sources)} axis {axis} "
+        f"{_combiner(cx, sources, combine)} -> {', '.join(r.type for r in results)}",
+        [result.ref for result in results],
+    )
+    return results
+
+
+def _flag(value: Value, name: str) -> bool:
+    if not isinstance(value, int):
+        raise Refusal(f"{name} must be True or False at compile time, but is {describe(value)}")
+    return bool(value)
+
+
+def _reduce(
+    cx: Context, sources: Sequence[Tile], axis: Value, keepdims: Value, combine: Combine
+) -> list[Tile]:
+    """Folds the last axis first, which visits all of them in row-major order."""
+    shape = sources[0].shape
+    wanted = range(len(shape)) if axis is None else as_tuple(axis)
+    axes = sorted((normalize_axis(each, len(shape)) for each in wanted), reverse=True)
+    if len(set(axes)) < len(axes):
+        raise Refusal(f"axis {tuple(wanted)} names one axis twice")
+    results = list(sources)
+    for each in axes:
+        results = _reduce_axis(cx, results, each, combine)
+    if _flag(keepdims, "keepdims"):
+        kept = tuple(1 if each in axes else size for each, size in enumerate(shape))
+        results = [reshape(cx, result, kept) for result in results]
+    return results
+
+
+def _source(cx: Context, x: Value) -> Tile:
+    """A Python number counts as a tile of int64 or float32."""
+    tile = as_tile(cx, x)
+    return convert(cx, tile, float32 if tile.plain and is_float(tile.dtype) else tile.dtype)
+
+
+def _operator(cx: Context, symbol: str) -> Combine:
+    return lambda earlier, later: [apply(cx, symbol, earlier[0], later[0])]
+
+
+@implements(tw.sum)
+def _sum(cx: Context, x: Value, axis: Value, keepdims: Value) -> Tile:
+    return _reduce(cx, [widen(cx, _source(cx, x))], axis, keepdims, _operator(cx, "+"))[0]
+
+
+def _logical(symbol: str, cx: Context, x: Value, axis: Value, keepdims: Value) -> Tile:
+    def combine(earlier: Sequence[Tile], later: Sequence[Tile]) -> list[Tile]:
+        return [binary(cx, symbol, earlier[0], later[0])]
+
+    return _reduce(cx, [convert(cx, operand(x), bool_)], axis, keepdims, combine)[0]
+
+
+def _first_extremum(cx: Context, symbol: str) -> Combine:
+    """Keeps the tuple whose first item is more extreme, or is the first NaN."""
+
+    def combine(earlier: Sequence[Tile], later: Sequence[Tile]) -> list[Tile]:
+        old, new = widen(cx, earlier[0]), widen(cx, later[0])
+        if is_float(old.dtype):
+            beats = apply_predicate(cx, "ugt" if symbol == "max" else "ult", new, old)
+            beats = binary(cx, "&", beats, compare(cx, "==", old, old))
+        else:
+            beats = compare(cx, ">" if symbol == "max" else "<", new, old)
+        return [select(cx, beats, *pair) for pair in zip(later, earlier, strict=True)]
+
+    return combine
+
+
+def _extremum(symbol: str, cx: Context, x: Value, axis: Value, keepdims: Value) -> Tile:
+    tile = _source(cx, x)
+    if tile.dtype == bool_:
+        return _logical("|" if symbol == "max" else "&", cx, tile, axis, keepdims)
+    if is_float(tile.dtype) and tile.dtype.itemsize == 1:
+        # Converting back from float32 would saturate an infinity.
+        return _reduce(cx, [tile], axis, keepdims, _first_extremum(cx, symbol))[0]
+    wide = widen(cx, tile) if is_float(tile.dtype) else tile
+    return convert(cx, _reduce(cx, [wide], axis, keepdims, _operator(cx, symbol))[0], tile.dtype)
+
+
+def _argument_of(symbol: str, cx: Context, x: Value, axis: Value, keepdims: Value) -> Tile:
+    tile = _source(cx, x)
+    shape = tile.shape
+    if axis is not None:
+        along = normalize_axis(axis, len(shape))
+        shape = (shape[along],) + (1,) * (len(shape) - along - 1)
+    positions = reshape(cx, convert(cx, arange(cx, math.prod(shape)), int32), shape)
+    sources = [tile, coerce(cx, positions, int32, tile.shape)]
+    return convert(cx, _reduce(cx, sources, axis, keepdims, _first_extremum(cx, symbol))[1], int64)
+
+
+implements(tw.any)(functools.partial(_logical, "|"))
+implements(tw.all)(functools.partial(_logical, "&"))
+implements(tw.max)(functools.partial(_extremum, "max"))
+implements(tw.min)(functools.partial(_extremum, "min"))
+implements(tw.argmax)(functools.partial(_argument_of, "max"))
+implements(tw.argmin)(functools.partial(_argument_of, "min"))
+
+
+def _sources(cx: Context, x: Value) -> list[Tile]:
+    tiles = [_source(cx, item) for item in as_tuple(x)]
+    if not tiles:
+        raise Refusal("expected a tile or a tuple of tiles, but the tuple is empty")
+    shape = broadcast_shapes([tile.shape for tile in tiles])
+    return [coerce(cx, tile, tile.dtype, shape) for tile in tiles]
+
+
+def _user_combine(cx: Context, x: Value, function: Value) -> Combine:
+    def combine(earlier: Sequence[Tile], later: Sequence[Tile]) -> Sequence[Value]:
+        pair = [_like(x, earlier), _like(x, later)]
+        result = calls.call(cx, function, pair, {})
+        results = as_tuple(result)
+        if (
+            is_sequence(result) != is_sequence(x)
+            or len(results) != len(earlier)
+            or any(not isinstance(r, Tile | int | float) or shape_of(r) for r in results)
+        ):
+            wanted = (
+                f"a tuple of {plural(len(earlier), 'scalar')}" if is_sequence(x) else "a scalar"
+            )
+            raise Refusal(f"combine must return {wanted}, but returns {describe(result)}")
+        return results
+
+    return combine
+
+
+def _like(model: Value, tiles: Sequence[Tile]) -> Value:
+    return getattr(model, "_make", tuple)(tiles) if is_sequence(model) else tiles[0]
+
+
+@implements(tw.reduce)
+def _user_reduce(cx: Context, x: Value, axis: Value, combine: Value, keepdims: Value) -> Value:
+    return _like(x, _reduce(cx, _sources(cx, x), axis, keepdims, _user_combine(cx, x, combine)))
+
+
+def _across(cx: Context, coordinate: Value) -> str:
+    if coordinate is None:
+        return ""
+    if coordinate not in cx.coordinates:
+        raise Refusal(
+            "across must be one of the grid's coordinates itself, such as j in "
+            "`for i, j in tw.grid(m, n)`, and not a value computed from one"
+        )
+    if cx.depth != 1:
+        raise Refusal(
+            "every program must reach a scan across the grid, so it must stand outside run-time "
+            "branches and loops, and before any continue"
+        )
+    return f" across {coordinate.ref}"
+
+
+def _scan(
+    cx: Context, sources: list[Tile], axis: Value, combine: Combine, reverse: Value, across: Value
+) -> list[Tile]:
+    results = [Tile(cx.name(), source.dtype, source.shape) for source in sources]
+    cx.emit(
+        f"tile.scan {', '.join(source.ref for source in sources)} "
+        f"axis {normalize_axis(axis, len(sources[0].shape))}{' reverse' * _flag(reverse, 'reverse')}"
+        f"{_across(cx, across)} {_combiner(cx, sources, combine)}",
+        [result.ref for result in results],
+    )
+    return results
+
+
+@implements(tw.cumsum)
+def _cumsum(cx: Context, x: Value, axis: Value, reverse: Value, across: Value) -> Tile:
+    return _scan(cx, [widen(cx, x)], axis, _operator(cx, "+"), reverse, across)[0]
+
+
+@implements(tw.scan)
+def _user_scan(
+    cx: Context, x: Value, axis: Value, combine: Value, reverse: Value, across: Value
+) -> Value:
+    return _like(
+        x, _scan(cx, _sources(cx, x), axis, _user_combine(cx, x, combine), reverse, across)
+    )

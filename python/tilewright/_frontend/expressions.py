@@ -1,0 +1,267 @@
+"""Evaluates expressions, in Python's order."""
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import attributes, calls, messages, operators, statements
+from .branches import branch
+from .context import Closure, Context, Scope
+from .source import FunctionNode
+from .values import (
+    List,
+    Refusal,
+    Slot,
+    Text,
+    Tile,
+    Value,
+    describe,
+    is_constant,
+    require_set,
+    shape_of,
+)
+
+
+def evaluate(cx: Context, node: ast.expr) -> Value:
+    """The value of an expression. If it is refused, the context is left pointing at the fault."""
+    if type(node) is ast.Constant:
+        return node.value
+    call = cx.call
+    outer, call.node = call.node, node
+    cx.step()
+    handler = _HANDLERS.get(type(node))
+    if handler is None:
+        raise Refusal(f"a kernel cannot use this kind of expression ({type(node).__name__})")
+    value = handler(cx, node)
+    call.node = outer
+    return value
+
+
+def condition(cx: Context, node: ast.expr) -> Tile | bool:
+    """Whether an expression is true. The operands of `and` and `or` need no common type here."""
+    call = cx.call
+    outer, call.node = call.node, node
+    if isinstance(node, ast.BoolOp):
+        holds = _short_circuit(cx, node.op, node.values, condition)
+    else:
+        holds = evaluate(cx, node)
+    result = operators.truth(cx, holds)
+    call.node = outer
+    return result
+
+
+def _short_circuit(
+    cx: Context, op: ast.boolop, nodes: Sequence[ast.expr], of: Callable[[Context, ast.expr], Value]
+) -> Value:
+    first = of(cx, nodes[0])
+    if len(nodes) == 1:
+        return first
+    holds = operators.truth(cx, first)
+    is_and = isinstance(op, ast.And)
+
+    def decided() -> Value:
+        return not is_and if isinstance(first, Tile) and first.dtype.kind == "b" else first
+
+    def rest() -> Value:
+        return _short_circuit(cx, op, nodes[1:], of)
+
+    return branch(cx, holds, rest, decided) if is_and else branch(cx, holds, decided, rest)
+
+
+def _name(cx: Context, node: ast.Name) -> Value:
+    found = cx.call.scope.find(node.id)
+    if isinstance(found, Slot):
+        return require_set(found.value)
+    return cx.reads.free_variable(found, node.id)
+
+
+def _items(cx: Context, nodes: Sequence[ast.expr]) -> list[Value]:
+    values: list[Value] = []
+    for node in nodes:
+        if isinstance(node, ast.Starred):
+            values += operators.iterate(evaluate(cx, node.value))
+        else:
+            values.append(evaluate(cx, node))
+    return values
+
+
+def _key(value: Value) -> Value:
+    if not is_constant(value):
+        raise Refusal(f"a dict's key must be a constant, but is {describe(value)}")
+    operators.run_python(hash, value)
+    return value
+
+
+def _mapping(cx: Context, node: ast.expr) -> dict[Value, Value]:
+    value = evaluate(cx, node)
+    if not isinstance(value, dict):
+        raise Refusal(f"** needs a dict, but got {describe(value)}")
+    return value
+
+
+def _dict(cx: Context, node: ast.Dict) -> Value:
+    result: dict[Value, Value] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        result |= {_key(evaluate(cx, key)): evaluate(cx, value)} if key else _mapping(cx, value)
+    return result
+
+
+def _unary(cx: Context, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        return operators.negation(cx, condition(cx, node.operand))
+    return operators.unary(cx, type(node.op), evaluate(cx, node.operand))
+
+
+def _compare(cx: Context, node: ast.Compare) -> Value:
+    def chain(left: Value, place: int) -> Value:
+        right = evaluate(cx, node.comparators[place])
+        result = operators.compare(cx, type(node.ops[place]), left, right)
+        if place + 1 == len(node.ops):
+            return result
+        if shape_of(result):
+            raise Refusal("comparisons of tiles cannot be chained; write (a <= t) & (t < b)")
+        holds = operators.truth(cx, result)
+        return branch(cx, holds, lambda: chain(right, place + 1), lambda: False)
+
+    return chain(evaluate(cx, node.left), 0)
+
+
+def _conditional(cx: Context, node: ast.IfExp) -> Value:
+    holds = condition(cx, node.test)
+    return branch(cx, holds, lambda: evaluate(cx, node.body), lambda: evaluate(cx, node.orelse))
+
+
+def _call(cx: Context, node: ast.Call) -> Value:
+    function, args = evaluate(cx, node.func), _items(cx, node.args)
+    keywords: dict[str, Value] = {}
+    for keyword in node.keywords:
+        more = (
+            {keyword.arg: evaluate(cx, keyword.value)}
+            if keyword.arg
+            else _mapping(cx, keyword.value)
+        )
+        for name, value in more.items():
+            if name in keywords or not isinstance(name, str):
+                raise Refusal(f"the keyword argument {name!r} is repeated or is not a string")
+            keywords[name] = value
+    return calls.call(cx, function, args, keywords)
+
+
+def _slice(cx: Context, node: ast.Slice) -> Value:
+    return slice(*(part and evaluate(cx, part) for part in (node.lower, node.upper, node.step)))
+
+
+def make_closure(cx: Context, node: FunctionNode) -> Closure:
+    """A function that is defined inside a kernel."""
+    arguments = node.args
+    positional = (arguments.posonlyargs + arguments.args)[::-1][: len(arguments.defaults)][::-1]
+    pairs = zip(
+        positional + arguments.kwonlyargs,
+        [*arguments.defaults, *arguments.kw_defaults],
+        strict=True,
+    )
+    defaults = {argument.arg: evaluate(cx, default) for argument, default in pairs if default}
+    return Closure(cx.call.definition.nested(node), cx.call.scope, defaults)
+
+
+def _comprehend(
+    cx: Context, clauses: list[ast.comprehension], item: Callable[[], Value]
+) -> tuple[Value, ...]:
+    """Unrolls a comprehension. As in Python, its first iterable is evaluated outside its scope."""
+    results: list[Value] = []
+
+    def visit(level: int, iterable: Value) -> None:
+        clause = clauses[level]
+        for value in operators.iterate(iterable):
+            cx.step()
+            statements.assign(cx, clause.target, value)
+            if not all(_constant_condition(cx, test) for test in clause.ifs):
+                continue
+            if level + 1 < len(clauses):
+                visit(level + 1, evaluate(cx, clauses[level + 1].iter))
+            else:
+                results.append(item())
+
+    call, first = cx.call, evaluate(cx, clauses[0].iter)
+    names = [n.id for clause in clauses for n in ast.walk(clause.target) if isinstance(n, ast.Name)]
+    outer, call.scope = call.scope, Scope(names, call.scope)
+    visit(0, first)
+    call.scope = outer
+    return tuple(results)
+
+
+def _constant_condition(cx: Context, node: ast.expr) -> bool:
+    holds = condition(cx, node)
+    if isinstance(holds, Tile):
+        cx.call.node = node
+        raise Refusal(
+            "the filter of a comprehension must be a constant, since it decides the length; "
+            "write `value if condition else 0` in front instead"
+        )
+    return holds
+
+
+def _generator(cx: Context, node: ast.GeneratorExp | ast.ListComp) -> tuple[Value, ...]:
+    return _comprehend(cx, node.generators, lambda: evaluate(cx, node.elt))
+
+
+def _dict_comprehension(cx: Context, node: ast.DictComp) -> Value:
+    def entry() -> Value:
+        return _key(evaluate(cx, node.key)), evaluate(cx, node.value)
+
+    return dict(_comprehend(cx, node.generators, entry))
+
+
+def _walrus(cx: Context, node: ast.NamedExpr) -> Value:
+    value = evaluate(cx, node.value)
+    statements.assign(cx, node.target, value)
+    return value
+
+
+def _f_string(cx: Context, node: ast.JoinedStr) -> Value:
+    parts: list[str | Tile] = []
+    spelling = ""
+    for part in node.values:
+        field = part if isinstance(part, ast.FormattedValue) else ast.FormattedValue(part, -1)
+        value = evaluate(cx, field.value)
+        specification = evaluate(cx, field.format_spec) if field.format_spec else ""
+        if is_constant((value, specification)):
+            conversion = "" if field.conversion < 0 else f"!{chr(field.conversion)}"
+            parts.append(
+                text := operators.fold(f"{{0{conversion}:{{1}}}}".format, value, specification)
+            )
+            spelling += text
+        elif specification:
+            raise Refusal("a run-time value cannot take a format specification; leave it out")
+        else:
+            parts += messages.pieces(value)
+            spelling += f"{{{ast.unparse(field.value)}}}"
+    return spelling if is_constant(tuple(parts)) else Text(tuple(parts), spelling)
+
+
+_HANDLERS: dict[type[ast.expr], Callable[[Context, Any], Value]] = {
+    ast.Name: _name,
+    ast.Attribute: lambda cx, node: attributes.attribute(cx, evaluate(cx, node.value), node.attr),
+    ast.Subscript: lambda cx, node: operators.subscript(
+        cx, evaluate(cx, node.value), evaluate(cx, node.slice)
+    ),
+    ast.Slice: _slice,
+    ast.Tuple: lambda cx, node: tuple(_items(cx, node.elts)),
+    ast.List: lambda cx, node: List(tuple(_items(cx, node.elts))),
+    ast.Set: lambda cx, node: tuple(dict.fromkeys(map(_key, _items(cx, node.elts)))),
+    ast.Dict: _dict,
+    ast.UnaryOp: _unary,
+    ast.BinOp: lambda cx, node: operators.binary(
+        cx, type(node.op), evaluate(cx, node.left), evaluate(cx, node.right)
+    ),
+    ast.BoolOp: lambda cx, node: _short_circuit(cx, node.op, node.values, evaluate),
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Lambda: make_closure,
+    ast.GeneratorExp: _generator,
+    ast.ListComp: lambda cx, node: List(_generator(cx, node)),
+    ast.DictComp: _dict_comprehension,
+    ast.NamedExpr: _walrus,
+    ast.JoinedStr: _f_string,
+}

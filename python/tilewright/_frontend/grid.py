@@ -1,0 +1,81 @@
+"""The loop over `tw.grid`."""
+
+import ast
+from collections.abc import Callable
+
+from .. import _language as tw
+from .._dtypes import int64
+from .arithmetic import compare
+from .branches import branch, subject
+from .context import Context, Loop
+from .intrinsics import implements
+from .numbers import integer, position
+from .operators import combine_conditions
+from .values import CLASH, Grid, Refusal, Slot, Tile, Unset, Value, is_sequence, plural
+
+
+@implements(tw.grid)
+def _grid(_: Context, extents: tuple[Value, ...]) -> Grid:
+    if len(extents) == 1 and is_sequence(extents[0]):
+        raise Refusal("tw.grid takes one argument for each axis; write tw.grid(*shape)")
+    return Grid(tuple(integer(extent, "a grid's extent") for extent in extents))
+
+
+def _check_place(cx: Context, node: ast.For, rank: int) -> None:
+    if cx.phase != "prologue":
+        raise Refusal(
+            "a kernel has only one grid; give it more axes, as in `for i, j in tw.grid(m, n):`, "
+            "or loop inside it with range()"
+        )
+    if cx.depth:
+        raise Refusal(
+            "the grid cannot stand in a run-time branch or loop, or after a run-time return; "
+            "to run nothing, give it an extent of 0"
+        )
+    if node.orelse:
+        raise Refusal("a kernel must end with its grid, so that loop cannot have an else clause")
+    if isinstance(node.target, ast.Tuple) and rank == 1:
+        raise Refusal(
+            f"this grid has one axis, but the loop names {plural(len(node.target.elts), 'coordinate')}; "
+            "a grid of one axis gives a scalar, not a tuple"
+        )
+
+
+def run(cx: Context, node: ast.For, grid: Grid, body: Callable[[Value], None]) -> None:
+    """Translates the body of the grid."""
+    _check_place(cx, node, len(grid.extents))
+    call = cx.call
+    extents = [position(cx, extent).ref for extent in grid.extents]
+    cx.coordinates = tuple(Tile(cx.name(), int64, plain=True) for _ in extents)
+    cx.phase = "grid"
+    carried: set[Slot] = set()
+
+    def program() -> None:
+        cx.block.extend(cx.opening)
+        if cx.opening_prints.lines:
+            is_first = combine_conditions(
+                cx, "&", [compare(cx, "==", c, 0) for c in cx.coordinates]
+            )
+            branch(cx, is_first, lambda: cx.block.extend(cx.opening_prints), lambda: None)
+        for slot in carried:
+            cx.write(slot, Unset(_carried_between_programs(slot), CLASH))
+        body(cx.coordinates[0] if len(extents) == 1 else cx.coordinates)
+
+    call.loops.append(Loop(node, is_grid=True))
+    trace = cx.trace(program)
+    carried = {s for s in trace.writes if s is not call.skip and not isinstance(s.value, Unset)}
+    if carried:
+        # A program may reuse a variable of the prologue, as long as it sets that first.
+        trace = cx.trace(program)
+    call.loops.pop()
+    coordinates = ", ".join(coordinate.ref for coordinate in cx.coordinates)
+    cx.emit(f"tile.grid ({coordinates}) in ({', '.join(extents)}) {trace.block.region()}")
+    cx.phase = "done"
+
+
+def _carried_between_programs(slot: Slot) -> str:
+    return (
+        f"{subject(slot)} is set before the grid and changed inside it, so it would be carried "
+        "between programs, which run in parallel. Set it at the start of the grid's body or give "
+        "the new value a new name; to combine programs' results, use tw.atomic_add"
+    )

@@ -1,0 +1,199 @@
+"""Finds the syntax tree of a function, and what the interpreter needs to know about its names."""
+
+import ast
+import functools
+import inspect
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from types import CodeType, FunctionType
+from typing import TypeAlias
+
+from .builder import quote
+from .values import Refusal
+
+FunctionNode: TypeAlias = ast.FunctionDef | ast.Lambda
+Position: TypeAlias = tuple[int, int]
+Located: TypeAlias = ast.expr | ast.stmt
+
+_ALWAYS: Position = (2**62, 0)
+_NEVER: Position = (-1, 0)
+
+
+def start_of(node: Located) -> Position:
+    """Where a node begins."""
+    return node.lineno, node.col_offset
+
+
+def end_of(node: Located) -> Position:
+    """Where a node ends."""
+    return node.end_lineno or node.lineno, node.end_col_offset or 0
+
+
+def _walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but skips nested functions' bodies and comprehensions' targets."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, ast.FunctionDef | ast.Lambda | ast.Name | ast.Constant):
+            pending += ast.iter_child_nodes(node)
+
+
+def assigned_names(nodes: Iterable[ast.AST]) -> tuple[list[str], list[str]]:
+    """The variables that these nodes assign, and those whose items they assign."""
+    variables, containers = [], []
+    for node in _walk_scope(nodes):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            variables.append(node.id)
+        elif isinstance(node, ast.FunctionDef):
+            variables.append(node.name)
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+            base: ast.expr = node
+            while isinstance(base, ast.Subscript):
+                base = base.value
+            containers += [base.id] if isinstance(base, ast.Name) else []
+    return variables[::-1], containers[::-1]
+
+
+class Definition:
+    """The source of a function or lambda."""
+
+    def __init__(self, node: FunctionNode, file: str, lines: Sequence[str]) -> None:
+        self.node = node
+        self.file = file
+        self.quoted_file = quote(file)
+        self.lines = lines
+        self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
+        self.signature = _signature(node.args)
+        if isinstance(node, ast.Lambda):
+            self.body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node.body)]
+        else:
+            self.body = [*node.body, ast.copy_location(ast.Return(None), node)]
+        self._nested: dict[FunctionNode, Definition] = {}
+        self._last_read: dict[str, Position] = {}
+        foreign: set[str] = set()
+        for child in _walk_scope(self.body):
+            if isinstance(child, ast.AugAssign) and isinstance(child.target, ast.Name):
+                self._note_read(child.target.id, end_of(child))
+            elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
+                self._note_read(child.id, start_of(child))
+            elif isinstance(child, ast.Nonlocal):
+                foreign.update(child.names)
+            elif isinstance(child, ast.FunctionDef | ast.Lambda):
+                for inner in ast.walk(child):
+                    if isinstance(inner, ast.Name):
+                        self._note_read(inner.id, _ALWAYS)
+        names = [*self.signature.parameters, *assigned_names(self.body)[0]]
+        self.variables = [name for name in dict.fromkeys(names) if name not in foreign]
+
+    def _note_read(self, name: str, position: Position) -> None:
+        self._last_read[name] = max(position, self._last_read.get(name, _NEVER))
+
+    def is_read_from(self, name: str, position: Position) -> bool:
+        """Whether the text from `position` on, or any nested function, reads the variable."""
+        return self._last_read.get(name, _NEVER) >= position
+
+    def nested(self, node: FunctionNode) -> "Definition":
+        """The definition of a function that stands inside this one."""
+        if node not in self._nested:
+            self._nested[node] = Definition(node, self.file, self.lines)
+        return self._nested[node]
+
+
+def _signature(arguments: ast.arguments) -> inspect.Signature:
+    """The parameters, with `None` in place of each default."""
+    kinds = inspect.Parameter
+    positional = [(argument, kinds.POSITIONAL_ONLY) for argument in arguments.posonlyargs] + [
+        (argument, kinds.POSITIONAL_OR_KEYWORD) for argument in arguments.args
+    ]
+    required = len(positional) - len(arguments.defaults)
+    parameters = [
+        kinds(argument.arg, kind, default=kinds.empty if index < required else None)
+        for index, (argument, kind) in enumerate(positional)
+    ]
+    if arguments.vararg:
+        parameters.append(kinds(arguments.vararg.arg, kinds.VAR_POSITIONAL))
+    parameters += [
+        kinds(argument.arg, kinds.KEYWORD_ONLY, default=None if default else kinds.empty)
+        for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
+    if arguments.kwarg:
+        parameters.append(kinds(arguments.kwarg.arg, kinds.VAR_KEYWORD))
+    return inspect.Signature(parameters)
+
+
+_definitions: weakref.WeakKeyDictionary[CodeType, Definition] = weakref.WeakKeyDictionary()
+
+
+def find_definition(function: FunctionType) -> Definition:
+    """The source of a function that Python has compiled."""
+    code = function.__code__
+    known = _definitions.get(code)
+    if known and known.file == code.co_filename:
+        return known
+    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+        raise Refusal(
+            f"{code.co_name}() is a generator or coroutine, which a kernel cannot run; "
+            "return a tuple or a list instead"
+        )
+    try:
+        lines = inspect.findsource(function)[0]
+        node = _locate(_parse("".join(lines)), code)
+    except OSError:
+        raise Refusal(
+            f"the source of {code.co_name}() is not available; define it in a file, a notebook, "
+            "or the interactive prompt of Python 3.13 or later"
+        ) from None
+    except SyntaxError:
+        node = None
+    if node is None:
+        raise Refusal(
+            f"{code.co_filename} has changed since {code.co_name}() was imported from it; "
+            "reload the module"
+        )
+    definition = _definitions[code] = Definition(node, code.co_filename, lines)
+    return definition
+
+
+@functools.lru_cache(maxsize=16)
+def _parse(text: str) -> ast.Module:
+    return ast.parse(text)
+
+
+def _first_line(node: ast.AST) -> int:
+    first: ast.AST = next(iter(getattr(node, "decorator_list", ())), node)
+    return getattr(first, "lineno", 0)
+
+
+def _locate(tree: ast.Module, code: CodeType) -> FunctionNode | None:
+    line = code.co_firstlineno
+    lambdas = []
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if not _first_line(node) <= line <= getattr(node, "end_lineno", line):
+            continue
+        if isinstance(node, ast.FunctionDef):
+            if node.name == code.co_name and _first_line(node) == line:
+                return node
+        elif isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno == line:
+            lambdas.append(node)
+        pending += ast.iter_child_nodes(node)
+    if len(lambdas) <= 1:
+        return next(iter(lambdas), None)
+    # Of the lambdas on the line, it is the innermost whose body holds all of the instructions.
+    spans = [
+        ((first, start), (last, end))
+        for first, last, start, end in code.co_positions()
+        if first and last and start is not None and end and (first, start) != (last, end)
+    ]
+    holders = [
+        node
+        for node in lambdas
+        if all(start_of(node.body) <= start and end <= end_of(node.body) for start, end in spans)
+    ]
+    if not spans or not holders:
+        raise Refusal("cannot tell the lambdas on one line apart; give each a line of its own")
+    return max(holders, key=start_of)
