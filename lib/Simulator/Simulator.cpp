@@ -129,6 +129,7 @@ Status SimulatedKernel::load(const Code &code) {
     return status;
   cluster = code.cluster;
   program.warpSize = chip->warpSize;
+  program.hasFnuzFloats = chip->name == "gfx942";
   program.threadsPerCta = code.threads;
   program.sharedBytes = code.sharedBytes;
   residentCtas =

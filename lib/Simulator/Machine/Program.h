@@ -67,6 +67,8 @@ struct Program {
   uint64_t privateBytes = 0;
 
   uint32_t warpSize = 0;
+  /// Whether the chip's 8-bit floats are those without infinities and negative zero.
+  bool hasFnuzFloats = false;
   uint32_t threadsPerCta = 0;
   uint32_t sharedBytes = 0;
 

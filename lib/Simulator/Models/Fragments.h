@@ -12,8 +12,16 @@ struct Position {
   uint32_t row, column;
 };
 
-/// Each function maps a lane, and an element of its fragment, to a position in the matrix.
-/// A is m x k, B is k x n and D is m x n.
+inline Position transpose(Position position) { return {position.column, position.row}; }
+
+/// An element of a row-major matrix.
+template <typename Matrix>
+auto &at(Matrix &matrix, uint32_t width, Position position) {
+  return matrix[position.row * width + position.column];
+}
+
+// Each function below maps a lane, and an element of its fragment, to a position in the matrix.
+// A is m x k, B is k x n and D is m x n.
 
 /// `mma.sync` and `wgmma`: PTX ISA, "Matrix Fragments for mma" and "for wgmma.mma_async". A quad of
 /// lanes holds 16 consecutive bytes of a row of A or a column of B in each 32-bit register.
@@ -42,12 +50,26 @@ struct MfmaFragments {
     return {lane % product.m, lane / product.m * (product.m * product.k / 64) + element};
   }
   static Position getB(const Product &product, uint32_t lane, uint32_t element) {
-    Position mirrored = getA(product, lane, element);
-    return {mirrored.column, mirrored.row};
+    return transpose(getA(product, lane, element));
   }
   static Position getD(const Product &product, uint32_t lane, uint32_t element) {
     uint32_t run = product.a == Number::F64 ? 1 : 4, groups = 64 / product.n;
     return {(element / run * groups + lane / product.n) * run + element % run, lane % product.n};
+  }
+};
+
+/// WMMA on waves of 32: RDNA4 ISA, "Wave Matrix Multiply Accumulate". The halves of the wave take
+/// turns along k, with runs of `Run` elements.
+template <uint32_t Run>
+struct WmmaFragments {
+  static Position getA(const Product &, uint32_t lane, uint32_t element) {
+    return {lane % 16, (element / Run * 2 + lane / 16) * Run + element % Run};
+  }
+  static Position getB(const Product &product, uint32_t lane, uint32_t element) {
+    return transpose(getA(product, lane, element));
+  }
+  static Position getD(const Product &, uint32_t lane, uint32_t element) {
+    return {lane / 16 * 8 + element, lane % 16};
   }
 };
 

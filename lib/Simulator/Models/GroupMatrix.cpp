@@ -174,9 +174,6 @@ static void multiply(llvm::MutableArrayRef<Thread> threads, const Site &site,
                 a.data(), product.k, 1,
                 [&](uint32_t row) -> Thread & { return threads[size_t(row) / 16 * 32]; });
 
-  auto at = [](auto &matrix, uint32_t width, Position position) -> T & {
-    return matrix[position.row * width + position.column];
-  };
   for (auto [lane, thread] : llvm::enumerate(threads)) {
     if (header.hasRegistersForA) {
       std::array<T, kChunkBytes> fragment;

@@ -98,7 +98,7 @@ static uint32_t swizzle(Thread &thread, const Site &site, uint32_t value, uint32
 /// The lane that a DPP control reads, or -1 if it is outside the row of 16.
 static int getDppSource(Thread &thread, const Site &site, int control) {
   int lane = int(thread.lane), row = lane & ~15, column = lane % 16, amount = control % 16;
-  // CDNA has waves of 64 lanes. Only the chips with 32 have row_share and row_xmask.
+  // CDNA, whose waves have 64 lanes, lacks row_xmask.
   bool isWide = thread.warp->lanes.size() == 64;
   if (control < 0x100)
     return (lane & ~3) | (control >> (lane % 4 * 2) & 3);

@@ -4,7 +4,6 @@
 #include "Models/Fragments.h"
 #include "Models/Models.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <cstring>
@@ -58,32 +57,43 @@ static std::optional<Model> findMove(llvm::StringRef name) {
 //===------------------------------------------------------------------------------------------===//
 
 /// No instruction of one warp has a larger operand, or a larger fragment.
-constexpr size_t kMaxElements = 1024, kMaxFragment = 32;
+constexpr size_t kMaxElements = 2048, kMaxFragment = 64;
 
-/// The fragments of A, B and the accumulator follow each other, and AMD's modifiers come last.
+/// The bits of a product's form: which fragments have a word before them. For integers, the words
+/// before A and B say whether they are signed. Any other such word is a modifier.
+enum Prefixes : uint8_t { kBeforeFactors = 1, kBeforeSum = 2 };
+
+/// The fragments of A, B and the accumulator follow each other, and further modifiers come last.
 template <typename Fragments, typename T>
 static void multiply(Thread &thread, const Site &site, uint32_t *words) {
   thread.words = words;
   thread.converge(site, [&] {
-    const Product product = site.product;
+    Product product = site.product;
     llvm::MutableArrayRef<Thread> lanes = thread.warp->lanes;
     uint32_t countA = product.m * product.k / lanes.size();
     uint32_t countB = product.k * product.n / lanes.size();
     uint32_t countD = product.m * product.n / lanes.size();
-    uint32_t startB = countA * getBytes(product.a) / 4;
-    uint32_t startD = startB + countB * getBytes(product.b) / 4;
-    uint32_t end = startD + countD * sizeof(T) / 4;
-    if (end > site.operandWords ||
-        std::any_of(words + end, words + site.operandWords, std::identity()))
+    uint32_t position = 0, modifiers = 0;
+    auto take = [&](Prefixes prefix, uint32_t bytes, Number *format) {
+      if (site.form & prefix && format && isInteger(*format))
+        *format = words[position++] ? Number::S8 : Number::U8;
+      else if (site.form & prefix)
+        modifiers |= words[position++];
+      if (format)
+        *format = getVariant(*format, thread.grid->program);
+      return std::exchange(position, std::min(position + bytes / 4, site.operandWords + 1));
+    };
+    uint32_t startA = take(kBeforeFactors, countA * getBytes(product.a), &product.a);
+    uint32_t startB = take(kBeforeFactors, countB * getBytes(product.b), &product.b);
+    uint32_t startD = take(kBeforeSum, countD * sizeof(T), nullptr);
+    if (position > site.operandWords || modifiers ||
+        std::any_of(words + position, words + site.operandWords, std::identity()))
       thread.fail(site, "the simulator does not model this form of the matrix instruction");
 
     std::array<T, kMaxElements> a, b, d;
     std::array<T, kMaxFragment> fragment;
-    auto at = [](auto &matrix, uint32_t width, Position position) -> T & {
-      return matrix[position.row * width + position.column];
-    };
     for (Thread &lane : lanes) {
-      decode(product.a, lane.words, countA, fragment.data());
+      decode(product.a, lane.words + startA, countA, fragment.data());
       for (uint32_t i = 0; i < countA; ++i)
         at(a, product.k, Fragments::getA(product, lane.lane, i)) = fragment[i];
       decode(product.b, lane.words + startB, countB, fragment.data());
@@ -103,73 +113,70 @@ static void multiply(Thread &thread, const Site &site, uint32_t *words) {
 }
 
 template <typename Fragments>
-static Model getProductModel(Product product) {
+static Model getProductModel(Product product, uint32_t prefixes = 0) {
   return Model(isInteger(product.a)       ? multiply<Fragments, int32_t>
                : product.a == Number::F64 ? multiply<Fragments, double>
                                           : multiply<Fragments, float>,
-               {.product = product});
+               {.form = prefixes, .product = product});
 }
 
-using Formats = std::pair<Number, Number>;
-using FindFormats = llvm::StringSwitch<std::optional<Formats>>;
-
-/// Takes what follows `mma.`, such as `m16n8k16.row.col.bf16`.
-static std::optional<Model> findMma(llvm::StringRef name) {
+/// Reads the end of an intrinsic's name: `m16n8k16.row.col.bf16`, `32x32x8f16` or
+/// `16x16x16.f16.v8f32.v8f16`. It knows those that accumulate in 32 or 64 bits.
+static std::optional<Product> parseProduct(llvm::StringRef name) {
   using enum Number;
+  using Formats = std::pair<Number, Number>;
   Product product;
-  if (!name.consume_front("m") || name.consumeInteger(10, product.m) || !name.consume_front("n") ||
-      name.consumeInteger(10, product.n) || !name.consume_front("k") ||
-      name.consumeInteger(10, product.k) || !name.consume_front(".row.col."))
-    return std::nullopt;
-  std::optional<Formats> formats = FindFormats(name)
-                                       .Case("f32.f32", Formats(F16, F16))
-                                       .Case("bf16", Formats(BF16, BF16))
-                                       .Case("tf32", Formats(TF32, TF32))
-                                       .Case("f64", Formats(F64, F64))
-                                       .Case("s8", Formats(S8, S8))
-                                       .Case("s8.u8", Formats(S8, U8))
-                                       .Case("u8.s8", Formats(U8, S8))
-                                       .Case("u8", Formats(U8, U8))
-                                       .Case("f32.e4m3.e4m3.f32", Formats(E4M3, E4M3))
-                                       .Case("f32.e4m3.e5m2.f32", Formats(E4M3, E5M2))
-                                       .Case("f32.e5m2.e4m3.f32", Formats(E5M2, E4M3))
-                                       .Case("f32.e5m2.e5m2.f32", Formats(E5M2, E5M2))
-                                       .Default(std::nullopt);
-  // The old 8 x 8 instruction on halves is four products, one for each pair of quads.
-  if (!formats || (product.m == 8 && formats->first == F16))
-    return std::nullopt;
-  std::tie(product.a, product.b) = *formats;
-  return getProductModel<MmaFragments>(product);
-}
-
-/// Takes what follows `mfma.`, such as `f32.32x32x8f16`. Its 8-bit floats are those of gfx942.
-static std::optional<Model> findMfma(llvm::StringRef name) {
-  using enum Number;
-  Product product;
-  name = name.split('.').second;
-  if (name.consumeInteger(10, product.m) || !name.consume_front("x") ||
-      name.consumeInteger(10, product.n) || !name.consume_front("x") ||
-      name.consumeInteger(10, product.k))
-    return std::nullopt;
-  std::optional<Formats> formats = FindFormats(name)
-                                       .Cases({"f16", ".f16"}, Formats(F16, F16))
-                                       .Cases({"bf16.1k", ".bf16"}, Formats(BF16, BF16))
-                                       .Case("f32", Formats(F32, F32))
-                                       .Case(".xf32", Formats(TF32, TF32))
-                                       .Case("f64", Formats(F64, F64))
-                                       .Case(".i8", Formats(S8, S8))
-                                       .Case(".fp8.fp8", Formats(E4M3FNUZ, E4M3FNUZ))
-                                       .Case(".fp8.bf8", Formats(E4M3FNUZ, E5M2FNUZ))
-                                       .Case(".bf8.fp8", Formats(E5M2FNUZ, E4M3FNUZ))
-                                       .Case(".bf8.bf8", Formats(E5M2FNUZ, E5M2FNUZ))
-                                       .Default(std::nullopt);
+  for (uint32_t *extent : {&product.m, &product.n, &product.k})
+    if (name = name.ltrim("mnkx"); name.consumeInteger(10, *extent))
+      return std::nullopt;
+  name.consume_front(".row.col");
+  std::optional<Formats> formats =
+      llvm::StringSwitch<std::optional<Formats>>(name.split(".v").first.ltrim('.'))
+          .Cases({"f32.f32", "f16"}, Formats(F16, F16))
+          .Cases({"bf16", "bf16.1k"}, Formats(BF16, BF16))
+          .Cases({"tf32", "xf32"}, Formats(TF32, TF32))
+          .Case("f32", Formats(F32, F32))
+          .Case("f64", Formats(F64, F64))
+          .Cases({"s8", "i8", "iu8"}, Formats(S8, S8))
+          .Case("s8.u8", Formats(S8, U8))
+          .Case("u8.s8", Formats(U8, S8))
+          .Case("u8", Formats(U8, U8))
+          .Cases({"f32.e4m3.e4m3.f32", "fp8.fp8"}, Formats(E4M3, E4M3))
+          .Cases({"f32.e4m3.e5m2.f32", "fp8.bf8"}, Formats(E4M3, E5M2))
+          .Cases({"f32.e5m2.e4m3.f32", "bf8.fp8"}, Formats(E5M2, E4M3))
+          .Cases({"f32.e5m2.e5m2.f32", "bf8.bf8"}, Formats(E5M2, E5M2))
+          .Default(std::nullopt);
   if (!formats)
     return std::nullopt;
   std::tie(product.a, product.b) = *formats;
-  // An instruction whose A does not fill a register in every lane works on several blocks.
+  return product;
+}
+
+static std::optional<Model> findMma(Product product) {
+  // The old 8 x 8 instruction on halves is four products, one for each pair of quads.
+  if (product.m == 8 && product.a == Number::F16)
+    return std::nullopt;
+  return getProductModel<MmaFragments>(product);
+}
+
+static std::optional<Model> findMfma(Product product) {
+  // An instruction with so small an A works on several blocks at once.
   if (product.m < 16 || product.m * product.k < (getBytes(product.a) < 4 ? 256 : 64))
     return std::nullopt;
   return getProductModel<MfmaFragments>(product);
+}
+
+/// The instructions with k = 16 are gfx1201's, and the deeper ones are gfx1250's.
+static std::optional<Model> findWmma(Product product) {
+  if (getBytes(product.a) > 2)
+    return std::nullopt;
+  bool isNarrow = getBytes(product.a) == 1;
+  if (isInteger(product.a))
+    return getProductModel<WmmaFragments<8>>(product, kBeforeFactors);
+  if (product.k > 16)
+    return getProductModel<WmmaFragments<8>>(product, kBeforeSum | (isNarrow ? 0 : kBeforeFactors));
+  return isNarrow ? getProductModel<WmmaFragments<8>>(product)
+                  : getProductModel<WmmaFragments<4>>(product);
 }
 
 std::optional<Model> findMatrixModel(llvm::StringRef name) {
@@ -177,10 +184,15 @@ std::optional<Model> findMatrixModel(llvm::StringRef name) {
     return findMove<kRead>(name);
   if (name.consume_front("llvm.nvvm.stmatrix"))
     return findMove<kWrite>(name);
-  if (name.consume_front("llvm.nvvm.mma."))
-    return findMma(name);
-  if (name.consume_front("llvm.amdgcn.mfma."))
-    return findMfma(name);
+  for (auto [prefix, find] :
+       {std::pair("llvm.nvvm.mma.", &findMma), std::pair("llvm.amdgcn.mfma.f32.", &findMfma),
+        std::pair("llvm.amdgcn.mfma.f64.", &findMfma),
+        std::pair("llvm.amdgcn.mfma.i32.", &findMfma),
+        std::pair("llvm.amdgcn.wmma.f32.", &findWmma),
+        std::pair("llvm.amdgcn.wmma.i32.", &findWmma)})
+    if (name.consume_front(prefix))
+      if (std::optional<Product> product = parseProduct(name))
+        return find(*product);
   return std::nullopt;
 }
 

@@ -184,7 +184,7 @@ static float approximate(float x) {
   return Flushes ? flush(float(Function(flush(x)))) : float(Function(x));
 }
 
-/// The first operand goes to the high byte, and overflow saturates.
+/// The first operand goes to the high byte.
 template <int Exponent, int Fraction, uint32_t Largest>
 static uint32_t narrowPair(float high, float low) {
   return narrow<Exponent, Fraction>(high, Largest) << 8 | narrow<Exponent, Fraction>(low, Largest);
@@ -194,6 +194,23 @@ static void widenPair(Thread &, const Site &site, uint32_t *words) {
   float pair[2];
   decode(site.product.a, words, 2, pair);
   words[0] = narrowToHalf(pair[0]) | narrowToHalf(pair[1]) << 16;
+}
+
+/// AMD's conversions work on one half of a register, and overflow to NaN or infinity.
+template <int Exponent, int Fraction, uint32_t Overflow>
+static uint32_t narrowIntoHalf(Thread &thread, const Site &site, float low, float high,
+                               uint32_t old, uint32_t isUpper) {
+  if (thread.grid->program.hasFnuzFloats)
+    thread.fail(site, "the simulator does not model conversions to this chip's own 8-bit floats");
+  uint32_t pair = narrowPair<Exponent, Fraction, Overflow>(high, low);
+  return isUpper ? (old & 0xFFFF) | pair << 16 : (old & 0xFFFF0000) | pair;
+}
+
+static void widenFromHalf(Thread &thread, const Site &site, uint32_t *words) {
+  uint32_t bits = words[1] ? words[0] >> 16 : words[0];
+  float pair[2];
+  decode(getVariant(site.product.a, thread.grid->program), &bits, 2, pair);
+  std::memcpy(words, pair, sizeof(pair));
 }
 
 std::optional<Model> findNumberModel(llvm::StringRef name) {
@@ -212,6 +229,10 @@ std::optional<Model> findNumberModel(llvm::StringRef name) {
       .Case("llvm.nvvm.ff.to.e5m2x2.rn", narrowPair<5, 2, 0x7B>)
       .Case("llvm.nvvm.e4m3x2.to.f16x2.rn", Model(widenPair, {.product = {.a = Number::E4M3}}))
       .Case("llvm.nvvm.e5m2x2.to.f16x2.rn", Model(widenPair, {.product = {.a = Number::E5M2}}))
+      .Case("llvm.amdgcn.cvt.pk.fp8.f32", narrowIntoHalf<4, 3, 0x7F>)
+      .Case("llvm.amdgcn.cvt.pk.bf8.f32", narrowIntoHalf<5, 2, 0x7C>)
+      .Case("llvm.amdgcn.cvt.pk.f32.fp8", Model(widenFromHalf, {.product = {.a = Number::E4M3}}))
+      .Case("llvm.amdgcn.cvt.pk.f32.bf8", Model(widenFromHalf, {.product = {.a = Number::E5M2}}))
       .Default(std::nullopt);
 }
 

@@ -16,6 +16,15 @@ constexpr uint32_t getBytes(Number format) {
 
 constexpr bool isInteger(Number format) { return format == Number::S8 || format == Number::U8; }
 
+/// What the chip takes a format to mean.
+inline Number getVariant(Number format, const Program &program) {
+  if (!program.hasFnuzFloats)
+    return format;
+  return format == Number::E4M3   ? Number::E4M3FNUZ
+         : format == Number::E5M2 ? Number::E5M2FNUZ
+                                  : format;
+}
+
 /// Reads `count` consecutive numbers. `T` is `int32_t` for integers, else `float` or `double`.
 template <typename T>
 void decode(Number format, const void *from, size_t count, T *to);
