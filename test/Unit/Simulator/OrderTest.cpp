@@ -192,8 +192,10 @@ TEST(SimulatorDivergence, ReportsWarpsThatWaitForEachOther) {
   EXPECT_EQ(runWith(kernel, "%c32", "%c64"), "ok");
   EXPECT_EQ(kernel.run(),
             "deadlock: threads wait here, and none is left to wake them at A after B");
+  kernel.threads = 256;
+  kernel.body = edit(edit(kernel.body, "%c32", "%c128"), "barrier 64", "barrier 160");
   EXPECT_TRUE(
-      says(runWith(kernel, "simt.barrier // B", "simt.barrier 96"), {"disagree on how many"}));
+      says(runWith(kernel, "simt.barrier // B", "simt.barrier 192"), {"disagree on how many"}));
 }
 
 /// Two CTAs read each other's shared memory.
