@@ -81,6 +81,9 @@ from ._language import (
     zeros,
 )
 
+# The operations are written in the language, so they come after its names.
+from . import ops  # isort: skip
+
 __all__ = [
     "Array",
     "CompileError",
@@ -141,6 +144,7 @@ __all__ = [
     "maximum",
     "min",
     "minimum",
+    "ops",
     "reciprocal",
     "reduce",
     "require",
