@@ -6,8 +6,14 @@ tile_library(TileAnalysis
   ConversionPlan.cpp
   Interval.cpp
   Junction.cpp
+  AccessCost.cpp
+  Alignment.cpp
+  Effects.cpp
+  LayoutChoice.cpp
   Machine.cpp
   MemoryRoute.cpp
+  Product.cpp
+  SharedSpace.cpp
   Symbolic.cpp
   LINK
   TileChips

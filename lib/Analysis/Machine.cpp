@@ -2,6 +2,7 @@
 
 #include "tile/Analysis/Machine.h"
 
+#include "tile/Analysis/SharedSpace.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 
@@ -50,4 +51,31 @@ LogicalResult tile::checkTargetIsSet(Operation *kernel) {
   if (!cast<KernelOp>(kernel).getNumWarps())
     return emitError(kernel->getLoc(), "the kernel has no num_warps; run --tile-set-target first");
   return success();
+}
+
+LogicalResult tile::checkLaidOut(Operation *kernel) {
+  if (failed(checkTargetIsSet(kernel)))
+    return failure();
+  WalkResult walk = kernel->walk([](Operation *op) -> WalkResult {
+    for (Type type : op->getResultTypes())
+      if (isa<RankedTensorType>(type) && !findLayout(type))
+        return emitError(op->getLoc(), "this tile has no layout; run --tile-assign-layouts first");
+    return success();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult tile::checkAllocated(Operation *kernel) {
+  if (failed(checkLaidOut(kernel)))
+    return failure();
+  WalkResult walk = kernel->walk([&](Operation *op) -> WalkResult {
+    bool isPlaced = op == kernel ? op->hasAttrOfType<IntegerAttr>(kSharedBytesAttr)
+                                 : op->hasAttrOfType<IntegerAttr>(kSharedOffsetAttr) ||
+                                       (!isa<SharedOp>(op) && getSharedBytes(op) == 0);
+    if (!isPlaced)
+      return emitError(op->getLoc(),
+                       "shared memory has no place yet; run --tile-allocate-shared first");
+    return success();
+  });
+  return failure(walk.wasInterrupted());
 }

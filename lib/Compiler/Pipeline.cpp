@@ -13,6 +13,7 @@
 #include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
+#include "tile/Target/Chip.h"
 
 using namespace mlir;
 
@@ -38,11 +39,22 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createExpandCoordinatesPass());
   kernel.addPass(createNormalizeLoopsPass());
   kernel.addPass(createCSEPass());
+  kernel.addPass(createStageOperandsPass());
+  kernel.addPass(createAssignLayoutsPass());
+  kernel.addPass(createAllocateSharedPass());
+  kernel.addPass(createInsertBarriersPass());
+  kernel.addPass(createAddExchangeSpacePass());
 
   passes.addPass(createBuildPlanPass());
 }
 
-void tile::buildDevicePipeline(OpPassManager &passes, StringRef arch) {}
+void tile::buildDevicePipeline(OpPassManager &passes, StringRef arch) {
+  passes.addPass(createConvertTileToSimtPass());
+  // --tile-set-target refuses an unknown chip.
+  const Chip *chip = findChip(arch);
+  passes.addPass(chip && chip->vendor == Vendor::Amd ? createConvertSimtToROCDLPass()
+                                                     : createConvertSimtToNVVMPass());
+}
 
 void tile::buildLoweringPipeline(OpPassManager &passes, StringRef arch) {
   buildPlanningPipeline(passes, arch);
@@ -68,6 +80,12 @@ void tile::registerPasses() {
   registerExpandCoordinatesPass();
   registerNormalizeLoopsPass();
   registerPrintBoundsPass();
+  registerStageOperandsPass();
+  registerAssignLayoutsPass();
+  registerAllocateSharedPass();
+  registerInsertBarriersPass();
+  registerAddExchangeSpacePass();
+  registerConvertTileToSimtPass();
   registerConvertSimtToNVVMPass();
   registerConvertSimtToROCDLPass();
   registerPrintCodePass();

@@ -1,4 +1,6 @@
 tile_library(TileLayout
   Layout.cpp
   LinearMap.cpp
+  SharedTransfer.cpp
+  Swizzle.cpp
 )

@@ -40,13 +40,30 @@ Layout Layout::replicated(ArrayRef<int64_t> shape, Threads threads) {
   return layout;
 }
 
-Layout Layout::blocked(ArrayRef<int64_t> shape, ArrayRef<unsigned> order, int64_t vector,
-                       Threads threads) {
-  Layout layout(shape);
+/// The index bits of `layout`'s shape, axis by axis in `order`.
+static SmallVector<uint32_t> listColumns(const Layout &layout, ArrayRef<unsigned> order) {
   SmallVector<uint32_t> columns;
   for (unsigned axis : order)
-    for (unsigned bit = 0; bit < Log2_64(shape[axis]); ++bit)
+    for (unsigned bit = 0; bit < Log2_64(layout.getShape()[axis]); ++bit)
       columns.push_back(1U << (layout.getAxisShift(axis) + bit));
+  return columns;
+}
+
+Layout Layout::blocked(ArrayRef<int64_t> shape, ArrayRef<unsigned> order, int64_t vector,
+                       Threads threads) {
+  SmallVector<uint32_t> columns = listColumns(Layout(shape), order);
+  size_t inside =
+      Log2_64(threads.perCta() * (order.empty() ? 1 : std::min(vector, shape[order[0]])));
+  size_t spare = columns.size() - std::min(inside, columns.size());
+  LinearMap ctas(ArrayRef(columns).take_back(std::min<size_t>(spare, Log2_64(threads.ctas))));
+  return blocked(shape, order, vector, threads, ctas);
+}
+
+Layout Layout::blocked(ArrayRef<int64_t> shape, ArrayRef<unsigned> order, int64_t vector,
+                       Threads threads, const LinearMap &ctas) {
+  Layout layout(shape);
+  SmallVector<uint32_t> columns = listColumns(layout, order);
+  llvm::erase_if(columns, [&](uint32_t column) { return (column & ctas.reach()) != 0; });
 
   ArrayRef<uint32_t> rest = columns;
   auto take = [&](Level level, size_t bits) {
@@ -57,29 +74,9 @@ Layout Layout::blocked(ArrayRef<int64_t> shape, ArrayRef<unsigned> order, int64_
   take(Level::Register, order.empty() ? 0 : Log2_64(std::min(vector, shape[order.front()])));
   take(Level::Lane, Log2_64(threads.lanes));
   take(Level::Warp, Log2_64(threads.warps));
-  take(Level::Register, rest.size() - std::min<size_t>(rest.size(), Log2_64(threads.ctas)));
-  take(Level::Cta, rest.size());
+  take(Level::Register, rest.size());
+  layout[Level::Cta] = ctas;
   replicateOverRest(layout, threads);
-  return layout;
-}
-
-Layout Layout::swizzled(ArrayRef<int64_t> shape, unsigned axis, int64_t rowElements,
-                        int64_t chunkElements) {
-  assert(shape.size() == 2 && rowElements <= shape[axis] && "a panel is part of a matrix");
-  Layout layout(shape);
-  LinearMap &offsets = layout[Level::Offset];
-  uint32_t column = 1U << layout.getAxisShift(axis);
-  uint32_t row = 1U << layout.getAxisShift(1 - axis);
-  for (int64_t step = 1; step < rowElements; step *= 2)
-    offsets.append(column * step);
-  // The pattern advances once for every 128 bytes, which is eight chunks, and repeats after 8 rows.
-  int64_t rowsPerStep = std::max<int64_t>(1, 8 * chunkElements / rowElements);
-  for (int64_t step = 1; step < shape[1 - axis]; step *= 2) {
-    int64_t chunk = step < 8 && rowElements > chunkElements ? step / rowsPerStep : 0;
-    offsets.append((row * step) | (column * chunk * chunkElements));
-  }
-  for (int64_t step = rowElements; step < shape[axis]; step *= 2)
-    offsets.append(column * step);
   return layout;
 }
 
@@ -114,9 +111,25 @@ bool Layout::isDistributed() const {
 }
 
 bool Layout::isShared() const {
+  const LinearMap &ctas = (*this)[Level::Cta];
   const LinearMap &offsets = (*this)[Level::Offset];
-  return getRegisterCount() == 1 && getThreadMap().size() == 0 &&
-         offsets.size() == getIndexBits() && offsets.rank() == offsets.size();
+  return getRegisterCount() == 1 && getThreads().perCta() == 1 &&
+         offsets.size() + std::popcount(ctas.reach()) == getIndexBits() &&
+         offsets.concat(ctas).rank() == getIndexBits();
+}
+
+LinearMap Layout::getRegisterMap() const {
+  const LinearMap &registers = (*this)[Level::Register];
+  return registers.concat(getThreadMap())
+      .rightInverse(getIndexBits())
+      .then(LinearMap::identity(registers.size()));
+}
+
+LinearMap Layout::getOffsetMap() const {
+  const LinearMap &offsets = (*this)[Level::Offset];
+  return offsets.concat((*this)[Level::Cta])
+      .rightInverse(getIndexBits())
+      .then(LinearMap::identity(offsets.size()));
 }
 
 unsigned Layout::getAxisShift(unsigned axis) const {

@@ -2,6 +2,7 @@
 
 #include "tile/Layout/Layout.h"
 
+#include "tile/Layout/Swizzle.h"
 #include "tile/Target/Chip.h"
 
 #include <gtest/gtest.h>
@@ -75,9 +76,10 @@ TEST(Layout, DropAxisLeavesEachThreadItsRows) {
 
 TEST(Layout, SwizzlesMatchTheHardwaresAddressRule) {
   for (int64_t rowBytes : {16, 32, 64, 128}) {
-    Layout layout = Layout::swizzled({32, 256}, 1, rowBytes, 16);
+    Layout layout = Swizzle{1, rowBytes, 1}.getLayout({32, 256});
     ASSERT_TRUE(layout.isShared());
-    LinearMap offsets = layout[Level::Offset].rightInverse(layout.getIndexBits());
+    LinearMap offsets = layout.getOffsetMap();
+    EXPECT_EQ(Swizzle::match(layout, 1), (Swizzle{1, rowBytes, 1}));
     for (uint32_t row = 0; row < 32; ++row) {
       for (uint32_t column = 0; column < 256; ++column) {
         uint32_t plain = (column / rowBytes * 32 * rowBytes) + (row * rowBytes) + column % rowBytes;

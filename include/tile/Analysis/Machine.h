@@ -33,6 +33,9 @@ const Chip *getTargetChip(Operation *op);
 
 /// Reports an error unless `--tile-set-target` has run on this kernel.
 LogicalResult checkTargetIsSet(Operation *kernel);
+/// The same for `--tile-assign-layouts`, and for `--tile-allocate-shared`.
+LogicalResult checkLaidOut(Operation *kernel);
+LogicalResult checkAllocated(Operation *kernel);
 
 } // namespace mlir::tile
 

@@ -19,7 +19,8 @@
 // A *distributed* layout, the encoding of a tensor, takes each index bit from exactly one hardware
 // bit. The other lane, warp and cta bits have zero columns, and replicate the tile; registers never
 // do. The contributions of the levels therefore add as well as xor. A *shared* layout is any
-// invertible map from an element offset in memory, and so can express swizzles.
+// invertible map from an element offset in memory, and so can express swizzles. With cta columns,
+// each CTA holds only its part of the tile.
 //
 // What is not linear is left out: extents that are no power of two, and padding.
 
@@ -68,11 +69,9 @@ public:
   static Layout blocked(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<unsigned> order,
                         int64_t vector, Threads threads);
 
-  /// A shared layout of a matrix that is contiguous along `axis`. It is cut into panels whose rows
-  /// are `rowElements` wide, and within a panel the `chunkElements`-wide chunks of a row are
-  /// permuted as the matrix units and the copy engine do, given that a chunk is 16 bytes.
-  static Layout swizzled(llvm::ArrayRef<int64_t> shape, unsigned axis, int64_t rowElements,
-                         int64_t chunkElements);
+  /// The same, but the CTAs take the given columns.
+  static Layout blocked(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<unsigned> order,
+                        int64_t vector, Threads threads, const LinearMap &ctas);
 
   llvm::ArrayRef<int64_t> getShape() const { return shape; }
   unsigned getRank() const { return shape.size(); }
@@ -86,6 +85,11 @@ public:
   Threads getThreads() const;
   /// The map from a thread's number in the cluster: lane bits, then warp bits, then cta bits.
   LinearMap getThreadMap() const;
+
+  /// The map from an index to the register that holds it, in whichever thread.
+  LinearMap getRegisterMap() const;
+  /// The map from an index to its offset in the CTA that holds it, for a shared layout.
+  LinearMap getOffsetMap() const;
 
   bool isDistributed() const;
   bool isShared() const;

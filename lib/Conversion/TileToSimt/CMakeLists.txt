@@ -3,6 +3,14 @@ tile_library(TileToSimt
   Collectives.cpp
   Emitter.cpp
   Exchange.cpp
+  Accesses.cpp
+  Addressing.cpp
+  Arrays.cpp
+  Emitter.cpp
+  Products.cpp
+  Shapes.cpp
+  SharedMemory.cpp
+  TileToSimt.cpp
   LINK
   TileAnalysis
   TileSimtDialect

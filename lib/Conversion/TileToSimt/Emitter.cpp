@@ -64,6 +64,12 @@ Value Emitter::both(Value a, Value b) {
   return a ? a : b;
 }
 
+Value Emitter::either(Value a, Value b) {
+  if (a && b)
+    return bitOr(a, b);
+  return a ? a : b;
+}
+
 //===------------------------------------------------------------------------------------------===//
 // Positions
 //===------------------------------------------------------------------------------------------===//
@@ -168,13 +174,24 @@ Registers Emitter::unpack(Value word, Type element) {
   return elements;
 }
 
-Registers Emitter::load(Value address, Type element, int64_t count, Value predicate, Value fill) {
+Registers Emitter::packWords(ValueRange elements) {
+  size_t perWord = 4 / getElementBytes(elements.front().getType());
+  Registers words;
+  for (size_t first = 0; first < elements.size(); first += perWord)
+    words.push_back(pack(elements.slice(first, perWord)));
+  return words;
+}
+
+Value Emitter::loadWord(Value address, Type element, int64_t count, Value predicate, Value fill) {
   Type word = wordType(count * getElementBytes(element));
   Value otherwise;
   if (predicate)
     otherwise = fill ? pack(Registers(count, fill)) : zero(word);
-  return unpack(create<simt::LoadOp>(word, address, predicate, otherwise, simt::OrderingAttr()),
-                element);
+  return create<simt::LoadOp>(word, address, predicate, otherwise, simt::OrderingAttr());
+}
+
+Registers Emitter::load(Value address, Type element, int64_t count, Value predicate, Value fill) {
+  return unpack(loadWord(address, element, count, predicate, fill), element);
 }
 
 void Emitter::store(ValueRange elements, Value address, Value predicate) {
@@ -214,10 +231,10 @@ void Emitter::when(Value predicate, function_ref<void()> body) {
 
 Registers Emitter::choose(Value condition, function_ref<Registers()> then,
                           function_ref<Registers()> otherwise) {
+  if (!condition || matchPattern(condition, m_Zero()))
+    return otherwise();
   if (matchPattern(condition, m_One()))
     return then();
-  if (matchPattern(condition, m_Zero()))
-    return otherwise();
   // The op's builder infers the result types from the first branch.
   auto build = [&](function_ref<Registers()> branch) {
     return [this, branch](OpBuilder &, Location) { create<scf::YieldOp>(branch()); };

@@ -13,6 +13,10 @@ namespace mlir::tile {
 /// The scalars that a thread holds of a tile, by register number.
 using Registers = SmallVector<Value>;
 
+inline Registers pickRegisters(ValueRange values, ArrayRef<unsigned> numbers) {
+  return llvm::map_to_vector(numbers, [&](unsigned number) { return values[number]; });
+}
+
 class Emitter {
 public:
   /// Builds at `builder`'s insertion point, with the location of `op`.
@@ -58,6 +62,8 @@ public:
   Value resize(Value a, Type type);
   /// The conjunction of predicates, where null stands for true.
   Value both(Value a, Value b);
+  /// The disjunction of predicates, where null stands for false.
+  Value either(Value a, Value b);
 
   /// The thread's number in its cluster, which `Layout::getThreadMap` takes, and its parts.
   Value thread();
@@ -80,9 +86,12 @@ public:
   /// Packs 1, 2, 4, 8 or 16 bytes of elements into a word, and back. An `i1` takes a byte.
   Value pack(ValueRange elements);
   Registers unpack(Value word, Type element);
+  /// Packs any number of elements into `i32`s.
+  Registers packWords(ValueRange elements);
 
   /// Moves neighbouring elements as one word. A null predicate is true; a null `fill` is zero.
   Registers load(Value address, Type element, int64_t count, Value predicate = {}, Value fill = {});
+  Value loadWord(Value address, Type element, int64_t count, Value predicate, Value fill);
   void store(ValueRange elements, Value address, Value predicate = {});
 
   /// Shuffles a scalar of any element type.
@@ -93,7 +102,7 @@ public:
 
   /// Runs `body` if the predicate is null or true.
   void when(Value predicate, function_ref<void()> body);
-  /// The values of `then` or `otherwise`; only one of them runs.
+  /// The values of `then` or `otherwise`; only one of them runs. A null condition is false.
   Registers choose(Value condition, function_ref<Registers()> then,
                    function_ref<Registers()> otherwise);
 };

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -52,6 +53,11 @@ SmallVector<AxisIndex> tile::getAxisIndices(AccessOpInterface access) {
   return indices;
 }
 
+bool tile::isIndex(AccessOpInterface access, OpOperand &operand) {
+  return llvm::any_of(access.getIndicesMutable(),
+                      [&](OpOperand &index) { return &index == &operand; });
+}
+
 LinearMap tile::getGatherMap(AccessOpInterface access) {
   ArrayRef<int64_t> shape = getTileShape(access.getTileType());
   SmallVector<int64_t> gathered(shape);
@@ -81,7 +87,7 @@ SmallVector<Value> tile::getArrayRoots(Value array) {
   for (size_t next = 0; next < values.size(); ++next) {
     Value value = values[next];
     Operation *op = value.getDefiningOp();
-    if (isa_and_present<ViewOp, PickOp, arith::SelectOp>(op)) {
+    if (isa_and_present<ViewOp, PickOp, SliceOp, arith::SelectOp>(op)) {
       for (Value operand : op->getOperands())
         if (isa<ArrayType>(operand.getType()))
           values.insert(operand);

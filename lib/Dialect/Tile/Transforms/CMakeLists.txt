@@ -13,6 +13,10 @@ tile_library(TileTransforms
   RemoveMasks.cpp
   BuildPlan.cpp
   LowerMessages.cpp
+  AllocateShared.cpp
+  AssignLayouts.cpp
+  InsertBarriers.cpp
+  StageOperands.cpp
   SetTarget.cpp
   LINK
   TileAnalysis

@@ -25,6 +25,8 @@ struct AxisIndex {
 
 SmallVector<AxisIndex> getAxisIndices(AccessOpInterface access);
 
+bool isIndex(AccessOpInterface access, OpOperand &operand);
+
 /// The map from an index in the access's tile to the index in its gather tiles.
 LinearMap getGatherMap(AccessOpInterface access);
 

@@ -43,6 +43,18 @@ inline constexpr llvm::StringLiteral kNonNegativeAttr = "tile.non_negative";
 /// For each axis, whether every index is proven to be below the extent.
 inline constexpr llvm::StringLiteral kBelowExtentAttr = "tile.below_extent";
 
+/// The array axis whose stride is 1.
+inline constexpr llvm::StringLiteral kContiguousAttr = "tile.contiguous";
+/// How many neighbours along that axis move together, wherever their start is aligned.
+inline constexpr llvm::StringLiteral kVectorAttr = "tile.vector";
+/// Their start is not proven to be aligned, so the code tests it.
+inline constexpr llvm::StringLiteral kTestAlignmentAttr = "tile.test_alignment";
+/// On a buffer with a layout: spans on its last two axes start at multiples of their sizes.
+inline constexpr llvm::StringLiteral kWholeBlockAttr = "tile.whole_block";
+
+/// On a product: the name of its matrix instruction.
+inline constexpr llvm::StringLiteral kInstructionAttr = "tile.instruction";
+
 /// On a kernel, before its grid is capped: launch at most this multiple of the resident clusters.
 inline constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
 /// On an `scf.for`: it runs the programs of one cluster.

@@ -134,6 +134,28 @@ def Tile_TensorMapType : TypeDef<Tile_Dialect, "TensorMap"> {
   let description = "Internal. The copy engine's description of an array.";
 }
 
+def Tile_SliceType : TypeDef<Tile_Dialect, "Slice"> {
+  let mnemonic = "slice";
+  let summary = "slice";
+  let description = [{
+    Internal. A matrix operand that stays in a shared buffer. It has a shape of its own and the
+    layout of its *parent*, so strides cannot come from anywhere else.
+  }];
+  let parameters = (ins "::mlir::RankedTensorType":$tile, "::mlir::tile::LayoutAttr":$parent);
+  let assemblyFormat = "`<` $tile `of` qualified($parent) `>`";
+}
+
+def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
+  let mnemonic = "ring";
+  let summary = "ring";
+  let description = [{
+    Internal. The barriers of a ring of slots that bulk copies fill, and a thread's places in it.
+    If the ring is `multicast`, a slot is free once every CTA of the cluster has released it.
+  }];
+  let parameters = (ins "int64_t":$slots, "bool":$multicast);
+  let assemblyFormat = "`<` $slots `,` `multicast` `=` $multicast `>`";
+}
+
 def Tile_Element : Type<CPred<"::mlir::tile::isElementType($_self)">,
                         "scalar of a tile element type">;
 def Tile_Tensor : Type<CPred<"::mlir::tile::isTileTensor($_self)">,

@@ -1,0 +1,30 @@
+// Which memory ops touch, from their declared effects. Internal.
+
+#ifndef TILE_ANALYSIS_EFFECTS_H
+#define TILE_ANALYSIS_EFFECTS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::tile {
+
+struct MemoryUse {
+  /// A kernel argument, shared buffer or workspace.
+  Value root;
+  bool writes;
+};
+
+/// What `op` itself reads and writes, leaving out the ops nested in it.
+SmallVector<MemoryUse> getMemoryUses(Operation *op);
+
+/// Whether two roots, one of which is written, may share memory.
+bool mayOverlap(Value a, Value b);
+
+/// Whether `op`, or an op nested in it, may change the contents of `array`.
+bool mayWrite(Operation *op, Value array);
+
+/// Whether `op` is an atomic that orders the program's other accesses to global memory.
+bool isOrderingAtomic(Operation *op);
+
+} // namespace mlir::tile
+
+#endif // TILE_ANALYSIS_EFFECTS_H

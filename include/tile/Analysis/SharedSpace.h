@@ -1,0 +1,52 @@
+// How much shared memory each op needs, and when. Internal.
+
+#ifndef TILE_ANALYSIS_SHAREDSPACE_H
+#define TILE_ANALYSIS_SHAREDSPACE_H
+
+#include "tile/Dialect/Tile/IR/TileDialect.h"
+
+namespace mlir::tile {
+
+/// The bytes of a buffer in each CTA. Saturates, since a buffer's shape may be absurd.
+int64_t getBufferBytes(ArrayType buffer);
+
+/// The bytes of a buffer, a ring's barriers or a collective's scratch; 0 for other ops.
+int64_t getSharedBytes(Operation *op);
+
+/// A stretch of a kernel, as positions in a walk over it. Both ends are included.
+struct Lifetime {
+  unsigned first;
+  unsigned last;
+
+  bool overlaps(Lifetime other) const { return first <= other.last && other.first <= last; }
+};
+
+/// Numbers the ops of a kernel.
+class Timeline {
+public:
+  explicit Timeline(Operation *kernel);
+
+  bool has(Operation *op) const { return stretches.contains(op); }
+
+  /// The stretch of an op with all that it holds.
+  Lifetime of(Operation *op) const { return stretches.at(op); }
+
+  /// The stretch during which memory that comes into being at `origin` must last for `user`. A loop
+  /// around only the user counts in full.
+  Lifetime ofUse(Operation *origin, Operation *user) const;
+
+private:
+  DenseMap<Operation *, Lifetime> stretches;
+};
+
+struct SharedPlacement {
+  llvm::SmallVector<std::pair<Operation *, int64_t>> offsets;
+  int64_t totalBytes = 0;
+};
+
+/// Gives an offset to each op that needs one. Ops whose lifetimes are apart may share bytes.
+SharedPlacement placeShared(Operation *kernel);
+
+} // namespace mlir::tile
+
+#endif // TILE_ANALYSIS_SHAREDSPACE_H

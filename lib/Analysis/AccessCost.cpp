@@ -1,0 +1,97 @@
+// What accesses and conversions cost in a layout.
+
+#include "AccessCost.h"
+
+#include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static constexpr int64_t kSectorBytes = 32;
+static constexpr double kGlobalInstructionCost = 20;
+static constexpr double kSectorCost = 0.5;
+static constexpr double kSharedInstructionCost = 12;
+static constexpr double kBarrierCost = 64;
+static constexpr double kCrossCtaFactor = 4;
+
+double tile::getConversionCost(const Layout &from, const Layout &to, int64_t elementBytes) {
+  if (from.getThreadMap() == to.getThreadMap())
+    return 0;
+  int64_t words = llvm::divideCeil((from.getRegisterCount() + to.getRegisterCount()) * elementBytes,
+                                   kMaxVectorBytes);
+  double cost = kBarrierCost + (static_cast<double>(words) * kSharedInstructionCost);
+  return from[Level::Cta] == to[Level::Cta] ? cost : cost * kCrossCtaFactor;
+}
+
+/// The cta columns, in the access's tile, under which each CTA touches all of a buffer that it
+/// holds.
+static LinearMap getBufferCtas(AccessOpInterface access, ArrayType buffer, Threads threads) {
+  LinearMap ctas;
+  if (buffer.getLayout()) {
+    const Layout &layout = buffer.getLayout().getValue();
+    if (auto copy = dyn_cast<CopyOp>(*access))
+      ctas = layout[Level::Cta].then(copy.getIndexMap().rightInverse(layout.getIndexBits()));
+    else if (layout[Level::Cta].reach() != 0)
+      ctas = layout.shrink(getTileShape(access.getTileType()))[Level::Cta];
+  }
+  while (ctas.count() < threads.ctas)
+    ctas.append(0);
+  return ctas;
+}
+
+AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, Threads threads)
+    : isShared(access.getArray().getType().getShared()),
+      elementBytes(getElementBytes(access.getTileType())),
+      vectorization(alignment.getVectorization(access)) {
+  if (isa<AtomicOp>(*access))
+    vectorization.width = 1;
+  ArrayRef<int64_t> shape = getTileShape(access.getTileType());
+  SmallVector<unsigned> order(llvm::reverse(llvm::seq<unsigned>(shape.size())));
+  llvm::sort(order, [&](unsigned a, unsigned b) {
+    return std::tuple(shape[a] == 1, a != vectorization.tileAxis, b) <
+           std::tuple(shape[b] == 1, b != vectorization.tileAxis, a);
+  });
+  fastAxis = order.front();
+
+  if (auto copy = dyn_cast<CopyOp>(*access)) {
+    requiredCtas = getBufferCtas(access, copy.getBuffer().getType(), threads);
+  } else if (isShared) {
+    LinearMap ctas = getBufferCtas(access, access.getArray().getType(), threads);
+    if (ctas.reach() != 0 || !isa<LoadOp>(*access))
+      requiredCtas = ctas;
+  }
+
+  // Narrower words are better than idle threads.
+  int64_t ctas = requiredCtas ? int64_t{1} << requiredCtas->rank() : threads.ctas;
+  int64_t perThread = ShapedType::getNumElements(shape) / ctas / threads.perCta();
+  int64_t vector = std::clamp<int64_t>(perThread, 1, vectorization.width);
+  preferred = requiredCtas ? Layout::blocked(shape, order, vector, threads, *requiredCtas)
+                           : Layout::blocked(shape, order, vector, threads);
+}
+
+double AccessCost::getDirectCost(const Layout &layout) const {
+  int64_t vector = std::min(vectorization.width, layout.getContiguity(fastAxis));
+  auto instructions = static_cast<double>(layout.getRegisterCount()) / static_cast<double>(vector);
+  if (isShared)
+    return instructions * kSharedInstructionCost / 2;
+  int64_t sectors = 1;
+  for (uint32_t column : layout[Level::Lane]) {
+    int64_t bytes = layout.getCoordinate(column, fastAxis) * elementBytes;
+    if (column != 0 && (bytes == 0 || bytes >= kSectorBytes))
+      sectors *= 2;
+  }
+  return instructions * (kGlobalInstructionCost + (static_cast<double>(sectors) * kSectorCost));
+}
+
+std::pair<Layout, double> AccessCost::plan(const Layout &layout) const {
+  double converting = getDirectCost(preferred) + getConversionCost(layout, preferred, elementBytes);
+  if (requiredCtas && layout[Level::Cta] != *requiredCtas)
+    return {preferred, converting};
+  // A conversion would only go through shared memory once more.
+  double direct = getDirectCost(layout);
+  if (isShared || direct <= converting)
+    return {layout, direct};
+  return {preferred, converting};
+}

@@ -1,0 +1,37 @@
+// What accesses and conversions cost in a layout. The unit is about one cycle of a warp.
+
+#ifndef TILE_LIB_ANALYSIS_ACCESSCOST_H
+#define TILE_LIB_ANALYSIS_ACCESSCOST_H
+
+#include "tile/Analysis/Alignment.h"
+
+namespace mlir::tile {
+
+double getConversionCost(const Layout &from, const Layout &to, int64_t elementBytes);
+
+class AccessCost {
+public:
+  AccessCost(AccessOpInterface access, const Alignment &alignment, Threads threads);
+
+  /// The layout that suits the access's memory best.
+  const Layout &getPreferred() const { return preferred; }
+
+  /// The layout in which to make the access, and its cost, if the tile is wanted in `layout`.
+  std::pair<Layout, double> plan(const Layout &layout) const;
+
+private:
+  double getDirectCost(const Layout &layout) const;
+
+  bool isShared;
+  int64_t elementBytes;
+  Vectorization vectorization;
+  /// The tile axis whose neighbours are, or are likely to be, close in memory.
+  unsigned fastAxis;
+  /// How the CTAs must split the tile, since each has a shared memory of its own.
+  std::optional<LinearMap> requiredCtas;
+  Layout preferred;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_ANALYSIS_ACCESSCOST_H

@@ -1,0 +1,190 @@
+// Lowers loads, stores, atomics and copies.
+//
+// A thread moves whole vectors, each under one predicate. The rare thread for which that is not
+// enough, because a vector is misaligned, partly masked or cut by the array's end, takes a branch
+// that moves single elements. So a ragged edge costs only the threads on that edge.
+
+#include "Addressing.h"
+#include "Patterns.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static Registers loadElements(Emitter &e, Addressing &at, ArrayRef<unsigned> registers,
+                              Type element, Value fill) {
+  return llvm::map_to_vector(registers, [&](unsigned reg) {
+    return e.load(at.getAddress(reg), element, 1, at.isLive(reg), fill).front();
+  });
+}
+
+static Registers load(Emitter &e, const Addressing &addressing, Type element, Value fill) {
+  Addressing outer = addressing;
+  auto vectors = outer.getVectors(outer.getVectorWidth());
+  // The branches hand on packed words, so that neither has to wait for its loads.
+  auto loadWhole = [&, at = outer]() mutable -> Registers {
+    return llvm::map_to_vector(vectors, [&](ArrayRef<unsigned> vector) {
+      return e.loadWord(at.getAddress(vector.front()), element, std::ssize(vector),
+                        at.isLive(vector.front()), fill);
+    });
+  };
+  auto loadApart = [&, at = outer]() mutable -> Registers {
+    return llvm::map_to_vector(vectors, [&](ArrayRef<unsigned> vector) {
+      return e.pack(loadElements(e, at, vector, element, fill));
+    });
+  };
+  Value apart = e.either(outer.isScattered(), outer.isCut());
+  Registers values(outer.getLayout().getRegisterCount());
+  for (auto [vector, word] : llvm::zip(vectors, e.choose(apart, loadApart, loadWhole)))
+    for (auto [reg, value] : llvm::zip(vector, e.unpack(word, element)))
+      values[reg] = value;
+  return values;
+}
+
+static Replacements lowerLoad(LoadOp op, Operands<LoadOp> in, Emitter &e) {
+  Addressing at(e, op, in.getArray(), in.getIndices(), in.getMask());
+  Type element = getElementTypeOrSelf(op.getType());
+  if (std::optional<SharedPlace> place = at.getSharedPlace())
+    return {loadShared(e, *place, at.getLayout(), element)};
+  return {load(e, at, element, op.getFill() ? in.getFill().front() : Value())};
+}
+
+/// Whether this thread is the replica that writes. Each CTA writes its own shared memory.
+static Value isWriter(Emitter &e, AccessOpInterface access, const Layout &layout) {
+  uint32_t replicas = layout.getThreadMap().zeroBits();
+  if (access.getArray().getType().getShared() || isa<CopyOp>(*access))
+    replicas &= e.machine.threads.perCta() - 1;
+  return e.isFirstAmong(replicas);
+}
+
+static Replacements lowerStore(StoreOp op, Operands<StoreOp> in, Emitter &e) {
+  Addressing outer(e, op, in.getArray(), in.getIndices(), in.getMask());
+  if (std::optional<SharedPlace> place = outer.getSharedPlace()) {
+    storeShared(e, *place, outer.getLayout(), in.getValue());
+    return {};
+  }
+  Value writer = isWriter(e, op, outer.getLayout());
+  auto storeIn = [&](int64_t width) {
+    return [&, width, at = outer]() mutable -> Registers {
+      for (ArrayRef<unsigned> vector : at.getVectors(width))
+        e.store(pickRegisters(in.getValue(), vector), at.getAddress(vector.front()),
+                e.both(writer, at.isLive(vector.front())));
+      return {};
+    };
+  };
+  e.choose(e.either(outer.isScattered(), outer.isCut()), storeIn(1),
+           storeIn(outer.getVectorWidth()));
+  return {};
+}
+
+static simt::AtomicOperation getOperation(AtomicOp op) {
+  bool isUnsigned = op.getArray().getType().getElementType().isUnsignedInteger();
+  switch (op.getKind()) {
+  case AtomicKind::Add:
+    return simt::AtomicOperation::Add;
+  case AtomicKind::Max:
+    return isUnsigned ? simt::AtomicOperation::UMax : simt::AtomicOperation::Max;
+  case AtomicKind::Min:
+    return isUnsigned ? simt::AtomicOperation::UMin : simt::AtomicOperation::Min;
+  default:
+    return simt::AtomicOperation::Exchange;
+  }
+}
+
+static Replacements lowerAtomic(AtomicOp op, Operands<AtomicOp> in, Emitter &e) {
+  Addressing at(e, op, in.getArray(), in.getIndices(), in.getMask());
+  Type element = getElementTypeOrSelf(op.getType());
+  auto as = [&](Type type, Value value) {
+    return e.builder.createOrFold<arith::BitcastOp>(e.loc, type, value);
+  };
+  auto update = [&](Value address, unsigned reg) -> Value {
+    if (op.getKind() != AtomicKind::CompareExchange)
+      return e.create<simt::AtomicOp>(getOperation(op), address, in.getValue()[reg]);
+    Type bits = e.builder.getIntegerType(element.getIntOrFloatBitWidth());
+    return as(element, e.create<simt::CompareExchangeOp>(address, as(bits, in.getExpected()[reg]),
+                                                         as(bits, in.getValue()[reg])));
+  };
+
+  // Barriers tie the program's other threads to these fences.
+  Value writer = isWriter(e, op, at.getLayout());
+  auto fence = [&] {
+    if (!op.getRelaxed() && !op.getArray().getType().getShared())
+      e.when(writer, [&] { e.create<simt::FenceOp>(); });
+  };
+  fence();
+  Registers old;
+  for (unsigned reg = 0; reg < at.getLayout().getRegisterCount(); ++reg) {
+    Value address = at.getAddress(reg);
+    Value live = e.both(writer, at.isLive(reg));
+    old.push_back(e.choose(
+                       live ? live : e.boolean(true),
+                       [&] { return Registers{update(address, reg)}; },
+                       [&] { return Registers{e.zero(element)}; })
+                      .front());
+  }
+  fence();
+  return {old};
+}
+
+static Replacements lowerCopy(CopyOp op, Operands<CopyOp> in, Emitter &e) {
+  Addressing outer(e, op, in.getArray(), in.getIndices(), in.getMask());
+  const Layout &layout = outer.getLayout();
+  ArrayType buffer = op.getBuffer().getType();
+  Type element = buffer.getTileElementType();
+  int64_t elementBytes = getElementBytes(element);
+  SharedPlace place{
+      getMatrixAddress(e, buffer, in.getBuffer().front(), in.getSlot()),
+      op.getIndexMap().then(getByteOffsets(buffer.getLayout().getValue(), elementBytes))};
+
+  // An asynchronous word must be contiguous at both ends.
+  auto offsetOf = [&](unsigned reg) { return place.offsets(layout[Level::Register](reg)); };
+  SmallVector<unsigned> first = outer.getVectors(outer.getVectorWidth()).front();
+  int64_t width = 1;
+  while (width < std::ssize(first) && offsetOf(first[width]) == width * elementBytes)
+    width *= 2;
+  if (!e.machine.chip.hasAsyncCopy || width * elementBytes < 4) {
+    storeShared(e, place, layout, load(e, outer, element, {}));
+    return {};
+  }
+
+  auto copyWith = [&](bool async) {
+    return [&, async, at = outer]() mutable -> Registers {
+      XorAddresses slots = place.getAddresses(e, layout.getThreadMap().then(place.offsets));
+      for (ArrayRef<unsigned> vector : at.getVectors(width)) {
+        Value to = slots.get(e, offsetOf(vector.front()));
+        if (async)
+          e.create<simt::CopyAsyncOp>(to, at.getAddress(vector.front()), width * elementBytes,
+                                      e.mul(at.countLive(vector.front(), width), elementBytes));
+        else
+          e.store(loadElements(e, at, vector, element, {}), to);
+      }
+      return {};
+    };
+  };
+  e.when(isWriter(e, op, layout),
+         [&] { e.choose(outer.isScattered(), copyWith(false), copyWith(true)); });
+  return {};
+}
+
+static Replacements lowerCopyCommit(CopyCommitOp /*op*/, Operands<CopyCommitOp> /*in*/,
+                                    Emitter &e) {
+  if (e.machine.chip.hasAsyncCopy)
+    e.create<simt::CopyCommitOp>();
+  return {};
+}
+
+static Replacements lowerCopyWait(CopyWaitOp op, Operands<CopyWaitOp> /*in*/, Emitter &e) {
+  if (e.machine.chip.hasAsyncCopy)
+    e.create<simt::CopyWaitOp>(op.getPending());
+  return {};
+}
+
+void tile::addAccessLowerings(Lowerings &lowerings) {
+  lowerings.add(lowerLoad);
+  lowerings.add(lowerStore);
+  lowerings.add(lowerAtomic);
+  lowerings.add(lowerCopy);
+  lowerings.add(lowerCopyCommit);
+  lowerings.add(lowerCopyWait);
+}

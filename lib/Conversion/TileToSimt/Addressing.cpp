@@ -1,0 +1,267 @@
+// The addresses and bounds tests of one thread's part of an access.
+
+#include "Addressing.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+using arith::CmpIPredicate;
+
+Value tile::getMatrixAddress(Emitter &e, ArrayType buffer, Value base, ValueRange leading) {
+  Value number = e.i32(0);
+  for (auto [index, extent] : llvm::zip(leading, buffer.getShape()))
+    number = e.add(e.mul(number, extent), e.resize(index, number.getType()));
+  int64_t bytes = buffer.getLayout().getValue()[Level::Offset].count() * getElementBytes(buffer);
+  return e.advance(base, e.mul(number, bytes));
+}
+
+Addressing::Addressing(Emitter &e, AccessOpInterface access, ValueRange array,
+                       ArrayRef<ValueRange> indices, ValueRange mask)
+    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())), mask(mask),
+      base(array.front()), elementBytes(getElementBytes(access.getTileType())) {
+  ArrayType type = access.getArray().getType();
+  auto bits = access->getAttrOfType<IntegerAttr>(kOffsetBitsAttr);
+  offsetType =
+      e.builder.getIntegerType(type.getShared() || (bits && bits.getInt() == 32) ? 32 : 64);
+  if (auto axis = access->getAttrOfType<IntegerAttr>(kContiguousAttr))
+    contiguous = axis.getInt();
+  if (auto width = access->getAttrOfType<IntegerAttr>(kVectorAttr))
+    vectorWidth = width.getInt();
+
+  ArrayParts parts(array);
+  threadOffset = e.integer(offsetType, 0);
+  for (auto [number, index] : llvm::enumerate(getAxisIndices(access))) {
+    Value stride = number == contiguous ? e.i64(1) : parts.strides[number];
+    Axis &axis =
+        axes.emplace_back(Axis{index, indices[number], e.resize(parts.extents[number], offsetType),
+                               e.resize(stride, offsetType)});
+    if (index.kind == AxisIndex::Gather) {
+      const Layout &own = *findLayout(index.value.getType());
+      gatherRegisters =
+          layout[Level::Register].then(getGatherMap(access)).then(own.getRegisterMap());
+      continue;
+    }
+    Value first = e.resize(axis.values.front(), offsetType);
+    if (index.kind == AxisIndex::Span) {
+      clipSpan(axis);
+      first = e.add(first, e.resize(axis.position, offsetType));
+    } else {
+      scalarsInBounds = e.both(scalarsInBounds, isInBounds(axis, axis.values.front()));
+    }
+    threadOffset = e.add(threadOffset, e.mul(first, axis.stride));
+  }
+}
+
+/// Extends the narrower of two integers to the other's type.
+static void unify(Emitter &e, Value &a, Value &b) {
+  Type wider = a.getType().isInteger(64) ? a.getType() : b.getType();
+  a = e.resize(a, wider);
+  b = e.resize(b, wider);
+}
+
+Value Addressing::isInBounds(const Axis &axis, Value index) {
+  if (axis.index.belowExtent)
+    return axis.index.nonNegative ? Value() : e.compare(CmpIPredicate::sge, index, 0);
+  Value extent = axis.extent;
+  unify(e, index, extent);
+  return e.compare(CmpIPredicate::ult, index, extent);
+}
+
+void Addressing::clipSpan(Axis &axis) {
+  axis.position =
+      e.apply(layout.getThreadMap().then(layout.getAxisMap(axis.index.tileAxis)), e.thread());
+  Value start = axis.values.front();
+  Value extent = axis.extent;
+  unify(e, start, extent);
+  Type i32 = e.builder.getI32Type();
+  Value zero = e.integer(start.getType(), 0);
+  Value size = e.integer(start.getType(), axis.index.size);
+
+  // No step can overflow: every difference is of two values with one sign.
+  Value begin = e.i32(0);
+  if (!axis.index.nonNegative) {
+    begin = e.resize(e.sub(zero, e.max(e.min(start, zero), e.sub(zero, size))), i32);
+    axis.toBegin = e.sub(begin, axis.position);
+    start = e.max(start, zero);
+  }
+  if (!axis.index.belowExtent) {
+    Value length = e.resize(e.min(e.max(e.sub(extent, start), zero), size), i32);
+    axis.toEnd = e.sub(e.add(length, begin), axis.position);
+  }
+}
+
+int64_t Addressing::getStep(const Axis &axis, unsigned reg) const {
+  return layout.getCoordinate(layout[Level::Register](reg), axis.index.tileAxis);
+}
+
+Value Addressing::getGathered(const Axis &axis, unsigned reg) const {
+  return axis.values[gatherRegisters(reg)];
+}
+
+SmallVector<SmallVector<unsigned>> Addressing::getVectors(int64_t width) const {
+  LinearMap registerOf = layout.getRegisterMap();
+  LinearMap within;
+  for (uint32_t step = 1; step < width; step *= 2)
+    within.append(registerOf(step << layout.getAxisShift(axes[*contiguous].index.tileAxis)));
+  SmallVector<SmallVector<unsigned>> vectors;
+  for (unsigned first = 0; first < layout.getRegisterCount(); ++first) {
+    if ((first & within.reach()) != 0)
+      continue;
+    SmallVector<unsigned> &vector = vectors.emplace_back();
+    for (unsigned position = 0; position < width; ++position)
+      vector.push_back(first | within(position));
+  }
+  return vectors;
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Addresses
+//===------------------------------------------------------------------------------------------===//
+
+Value Addressing::getAddress(unsigned reg) {
+  if (access.getArray().getType().getLayout())
+    return getLaidOutAddress(reg);
+
+  // A step along the contiguous axis can be the instruction's displacement, provided that the
+  // offset without it has not wrapped. That holds if the element that it names is in bounds as
+  // well.
+  uint32_t index = layout[Level::Register](reg);
+  int64_t displacement = 0;
+  if (contiguous) {
+    const Axis &axis = axes[*contiguous];
+    if (axis.index.kind == AxisIndex::Span &&
+        (axis.index.nonNegative || offsetType.isInteger(64))) {
+      displacement = getStep(axis, reg);
+      index &= ~layout.getAxisMask(axis.index.tileAxis);
+    }
+  }
+  Value &row = rows[index];
+  if (!row) {
+    Value offset = threadOffset;
+    for (const Axis &axis : axes) {
+      if (axis.index.kind == AxisIndex::Span)
+        offset =
+            e.add(offset, e.mul(axis.stride, layout.getCoordinate(index, axis.index.tileAxis)));
+      else if (axis.index.kind == AxisIndex::Gather)
+        offset = e.add(offset, e.mul(e.resize(getGathered(axis, reg), offsetType), axis.stride));
+    }
+    row = e.advance(base, offset, elementBytes);
+  }
+  return e.advance(row, displacement * elementBytes);
+}
+
+Value Addressing::getCoordinate(const Axis &axis, unsigned reg) {
+  bool isGather = axis.index.kind == AxisIndex::Gather;
+  Value first = e.resize(isGather ? getGathered(axis, reg) : axis.values.front(), offsetType);
+  if (axis.index.kind != AxisIndex::Span)
+    return first;
+  return e.add(e.add(first, axis.position), getStep(axis, reg));
+}
+
+Value Addressing::getLaidOutAddress(unsigned reg) {
+  ArrayType type = access.getArray().getType();
+  const Layout &shared = type.getLayout().getValue();
+  auto coordinates =
+      llvm::map_to_vector(axes, [&](const Axis &axis) { return getCoordinate(axis, reg); });
+  Value column = coordinates.pop_back_val();
+  Value row = coordinates.pop_back_val();
+  Value index = e.add(e.mul(row, shared.getShape()[1]), column);
+  return e.advance(getMatrixAddress(e, type, base, coordinates),
+                   e.apply(getByteOffsets(shared, elementBytes), index));
+}
+
+std::optional<SharedPlace> Addressing::getSharedPlace() {
+  ArrayType type = access.getArray().getType();
+  if (!access->hasAttr(kWholeBlockAttr) || !mask.empty())
+    return std::nullopt;
+  SmallVector<Value> leading;
+  for (const Axis &axis : axes) {
+    bool isLeading = leading.size() + 2 < axes.size();
+    if (!axis.index.nonNegative || !axis.index.belowExtent ||
+        (isLeading && axis.index.kind != AxisIndex::Scalar))
+      return std::nullopt;
+    if (isLeading)
+      leading.push_back(axis.values.front());
+  }
+
+  const Layout &shared = type.getLayout().getValue();
+  LinearMap bytes = getByteOffsets(shared, elementBytes);
+  SharedPlace place{getMatrixAddress(e, type, base, leading), {}, e.i32(0)};
+  for (unsigned side : {1U, 0U}) {
+    const Axis &axis = axes[leading.size() + side];
+    ArrayRef<uint32_t> columns =
+        bytes.getColumns().slice(shared.getAxisShift(side), llvm::Log2_64(shared.getShape()[side]));
+    unsigned inside = llvm::Log2_64(axis.index.size);
+    place.offsets = place.offsets.concat(LinearMap(columns.take_front(inside)));
+    LinearMap outside(columns.drop_front(inside));
+    Value block = e.shift(e.resize(axis.values.front(), offsetType), -static_cast<int>(inside));
+    place.origin = e.bitXor(place.origin, e.apply(outside, block));
+    place.originBits |= outside.reach();
+  }
+  return place;
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Predicates
+//===------------------------------------------------------------------------------------------===//
+
+Value Addressing::isLive(unsigned reg) {
+  Value live = scalarsInBounds;
+  for (auto [number, axis] : llvm::enumerate(axes)) {
+    if (axis.index.kind == AxisIndex::Scalar)
+      continue;
+    bool isSpan = axis.index.kind == AxisIndex::Span;
+    uint32_t key = isSpan ? getStep(axis, reg) : gatherRegisters(reg);
+    auto [test, isNew] = tests.try_emplace({number, key});
+    if (isNew && isSpan)
+      test->second =
+          e.both(axis.toBegin ? e.compare(CmpIPredicate::sle, axis.toBegin, key) : Value(),
+                 axis.toEnd ? e.compare(CmpIPredicate::sgt, axis.toEnd, key) : Value());
+    else if (isNew)
+      test->second = isInBounds(axis, getGathered(axis, reg));
+    live = e.both(live, test->second);
+  }
+  return mask.empty() ? live : e.both(live, mask[reg]);
+}
+
+Value Addressing::countLive(unsigned reg, int64_t width) {
+  Value count = e.i32(width);
+  if (width > 1 && axes[*contiguous].toEnd)
+    count = e.min(e.add(axes[*contiguous].toEnd, -getStep(axes[*contiguous], reg)), count);
+  Value live = isLive(reg);
+  return live ? e.select(live, count, e.i32(0)) : count;
+}
+
+Value Addressing::isScattered() {
+  if (vectorWidth == 1)
+    return {};
+  Value scattered;
+  auto unless = [&](Value a, Value b) {
+    if (a != b)
+      scattered = e.either(scattered, e.compare(CmpIPredicate::ne, a, b));
+  };
+  if (access->hasAttr(kTestAlignmentAttr)) {
+    Value address = e.create<LLVM::PtrToIntOp>(e.builder.getI32Type(), base);
+    Value start = e.resize(axes[*contiguous].values.front(), address.getType());
+    unless(e.bitAnd(e.bitOr(address, e.mul(start, elementBytes)), (vectorWidth * elementBytes) - 1),
+           e.i32(0));
+  }
+  if (!mask.empty())
+    for (ArrayRef<unsigned> vector : getVectors(vectorWidth))
+      for (unsigned reg : vector.drop_front())
+        unless(mask[vector.front()], mask[reg]);
+  return scattered;
+}
+
+Value Addressing::isCut() {
+  if (vectorWidth == 1 || !axes[*contiguous].toEnd)
+    return {};
+  // The thread holds the first position out of bounds if the distance to it is one of its steps.
+  const Axis &axis = axes[*contiguous];
+  int64_t steps = layout.getCoordinate(layout[Level::Register].reach(), axis.index.tileAxis);
+  return e.both(e.compare(CmpIPredicate::eq, e.bitAnd(axis.toEnd, ~steps), 0),
+                e.compare(CmpIPredicate::ne, e.bitAnd(axis.toEnd, vectorWidth - 1), 0));
+}

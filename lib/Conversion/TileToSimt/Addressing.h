@@ -1,0 +1,99 @@
+// The addresses and bounds tests of one thread's part of an access.
+
+#ifndef TILE_LIB_CONVERSION_TILETOSIMT_ADDRESSING_H
+#define TILE_LIB_CONVERSION_TILETOSIMT_ADDRESSING_H
+
+#include "SharedMemory.h"
+#include "tile/Dialect/Tile/IR/Access.h"
+
+namespace mlir::tile {
+
+/// The values that an array lowers to.
+struct ArrayParts {
+  explicit ArrayParts(ValueRange values)
+      : base(values.front()), extents(values.slice(1, values.size() / 2)),
+        strides(values.take_back(values.size() / 2)) {}
+
+  SmallVector<Value> getValues() const {
+    return llvm::to_vector(llvm::concat<const Value>(ArrayRef(base), extents, strides));
+  }
+
+  Value base;
+  SmallVector<Value> extents;
+  SmallVector<Value> strides;
+};
+
+/// The address of the matrix that `leading` picks from a buffer with a layout.
+Value getMatrixAddress(Emitter &e, ArrayType buffer, Value base, ValueRange leading);
+
+/// Bounds are exact at any size: each span is clipped once, at the width of its start, to a range
+/// of positions within the tile. Offsets are right for every element in bounds, and may wrap for
+/// others.
+///
+/// Results are cached, so each branch of the generated code needs a copy of its own.
+class Addressing {
+public:
+  Addressing(Emitter &e, AccessOpInterface access, ValueRange array, ArrayRef<ValueRange> indices,
+             ValueRange mask);
+
+  const Layout &getLayout() const { return layout; }
+
+  /// The registers in runs of `width` neighbours in memory.
+  SmallVector<SmallVector<unsigned>> getVectors(int64_t width) const;
+  int64_t getVectorWidth() const { return vectorWidth; }
+
+  Value getAddress(unsigned reg);
+  /// Whether the register's element is in bounds and not masked off. Null is true.
+  Value isLive(unsigned reg);
+  /// How many elements of the vector that starts at `reg` are live, if `isScattered` is false.
+  Value countLive(unsigned reg, int64_t width);
+
+  /// Whether some vector of this thread is misaligned or partly masked. Null is false.
+  Value isScattered();
+  /// Whether the array ends inside some vector of this thread. Null is false.
+  Value isCut();
+
+  /// The tile's place, if it is a whole block of a buffer with a layout and all of it is live.
+  std::optional<SharedPlace> getSharedPlace();
+
+private:
+  struct Axis {
+    AxisIndex index;
+    ValueRange values;
+    Value extent;
+    Value stride;
+    /// For a span: the thread's first position in it, and the distances from there to the first
+    /// position in bounds and past the last. A bound that is proven is null.
+    Value position, toBegin, toEnd;
+  };
+
+  void clipSpan(Axis &axis);
+  Value isInBounds(const Axis &axis, Value index);
+  int64_t getStep(const Axis &axis, unsigned reg) const;
+  Value getGathered(const Axis &axis, unsigned reg) const;
+  /// The register's coordinate on an array axis, as an `i32` that may wrap.
+  Value getCoordinate(const Axis &axis, unsigned reg);
+  Value getLaidOutAddress(unsigned reg);
+
+  Emitter &e;
+  AccessOpInterface access;
+  Layout layout;
+  ValueRange mask;
+  Value base;
+  int64_t elementBytes;
+  Type offsetType;
+  SmallVector<Axis> axes;
+  std::optional<unsigned> contiguous;
+  int64_t vectorWidth = 1;
+  /// From a register of the tile to the register of the gather indices that it uses.
+  LinearMap gatherRegisters;
+
+  Value scalarsInBounds;
+  Value threadOffset;
+  DenseMap<std::pair<unsigned, uint32_t>, Value> tests;
+  DenseMap<uint32_t, Value> rows;
+};
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_CONVERSION_TILETOSIMT_ADDRESSING_H

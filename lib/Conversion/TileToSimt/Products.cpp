@@ -1,0 +1,309 @@
+// Lowers matrix products. Each instruction's fragments are found through the layouts, so no code
+// here knows any instruction's shape.
+
+#include "Addressing.h"
+#include "Patterns.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Product.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Layout/Swizzle.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+namespace {
+
+/// A position in a matrix, relative to the thread's first element.
+using Point = std::array<int64_t, 2>;
+
+/// Finds the registers of an instruction's fragment in a larger tile.
+class Fragments {
+public:
+  Fragments(const Layout &tile, Layout fragment)
+      : tile(tile), fragment(std::move(fragment)), registerOf(tile.getRegisterMap()) {}
+
+  SmallVector<unsigned> at(Point corner) const {
+    SmallVector<unsigned> registers;
+    for (uint32_t reg = 0; reg < fragment.getRegisterCount(); ++reg) {
+      uint32_t index = fragment[Level::Register](reg);
+      registers.push_back(
+          registerOf(((corner[0] + fragment.getCoordinate(index, 0)) << tile.getAxisShift(0)) |
+                     (corner[1] + fragment.getCoordinate(index, 1))));
+    }
+    return registers;
+  }
+
+  /// The corner of each fragment that the thread holds.
+  SmallVector<Point> getCorners() const {
+    SmallVector<Point> corners;
+    for (uint32_t reg = 0; reg < tile.getRegisterCount(); ++reg) {
+      uint32_t index = tile[Level::Register](reg);
+      Point point = {tile.getCoordinate(index, 0), tile.getCoordinate(index, 1)};
+      if (point[0] % fragment.getShape()[0] == 0 && point[1] % fragment.getShape()[1] == 0)
+        corners.push_back(point);
+    }
+    return corners;
+  }
+
+private:
+  Layout tile;
+  Layout fragment;
+  LinearMap registerOf;
+};
+
+/// An operand in registers, whose fragments are packed or widened once each.
+class RegisterOperand {
+public:
+  RegisterOperand(const Layout &tile, const Layout &fragment, ValueRange values,
+                  std::function<Registers(ValueRange)> prepare)
+      : fragments(tile, fragment), values(values), prepare(std::move(prepare)) {}
+
+  Registers at(Point corner) {
+    Registers &known = prepared[{corner[0], corner[1]}];
+    if (known.empty())
+      known = prepare(pickRegisters(values, fragments.at(corner)));
+    return known;
+  }
+
+private:
+  Fragments fragments;
+  ValueRange values;
+  std::function<Registers(ValueRange)> prepare;
+  DenseMap<std::pair<int64_t, int64_t>, Registers> prepared;
+};
+
+/// An operand that a grouped instruction reads from shared memory.
+class SharedOperand {
+public:
+  SharedOperand(Emitter &e, SliceType slice, Value address, Side side, const ProductPlan &plan)
+      : parent(slice.getParent().getValue()),
+        swizzle(*Swizzle::match(parent, getElementBytes(slice.getTile()))),
+        offsets(getByteOffsets(swizzle.unswizzle(parent), swizzle.elementBytes)),
+        transposed(swizzle.axis == side) {
+    // The warps of one group share a descriptor.
+    LinearMap threadOffsets;
+    int64_t extent = plan.instruction->accumulator.getShape()[side];
+    for (uint32_t column : plan.accumulator.getThreadMap()) {
+      Point point = {};
+      point[side] = plan.accumulator.getCoordinate(column, side) / extent * extent;
+      threadOffsets.append(getOffset(point));
+    }
+    address = e.advance(address, e.apply(threadOffsets, e.thread()));
+
+    // The instruction's two strides lead to the next panel and to the next eight rows.
+    int64_t leading = swizzle.getPanelBytes(parent);
+    int64_t stride = 8 * swizzle.rowBytes;
+    bool isSwizzled = swizzle.rowBytes > Swizzle::kChunkBytes;
+    if (transposed && !isSwizzled)
+      std::swap(leading, stride);
+    descriptor = e.create<simt::MatrixDescriptorOp>(address, leading, stride,
+                                                    isSwizzled ? swizzle.rowBytes : 0);
+  }
+
+  Value at(Emitter &e, Point corner) const { return e.add(descriptor, getOffset(corner) / 16); }
+  bool isTransposed() const { return transposed; }
+
+private:
+  uint32_t getOffset(Point point) const {
+    return offsets((point[0] << parent.getAxisShift(0)) | point[1]);
+  }
+
+  Layout parent;
+  Swizzle swizzle;
+  LinearMap offsets;
+  bool transposed;
+  Value descriptor;
+};
+
+} // namespace
+
+static simt::OperandKind getKind(Type element, bool isUnsigned) {
+  using Kind = simt::OperandKind;
+  return llvm::TypeSwitch<Type, Kind>(element)
+      .Case([](Float16Type) { return Kind::F16; })
+      .Case([](BFloat16Type) { return Kind::BF16; })
+      .Case([](Float8E4M3FNType) { return Kind::E4M3; })
+      .Case([](Float8E5M2Type) { return Kind::E5M2; })
+      .Case([](Float32Type) { return Kind::TF32; })
+      .Case([](Float64Type) { return Kind::F64; })
+      .Default(isUnsigned ? Kind::U8 : Kind::S8);
+}
+
+static RegisterOperand getPackedOperand(Emitter &e, Value operand, const Layout &fragment,
+                                        ValueRange values) {
+  return {*findLayout(operand.getType()), fragment, values, [&e](ValueRange elements) {
+            return elements.front().getType().isF64() ? Registers(elements) : e.packWords(elements);
+          }};
+}
+
+static void setRegisters(Registers &tile, ArrayRef<unsigned> registers, ValueRange values) {
+  for (auto [reg, value] : llvm::zip_equal(registers, values))
+    tile[reg] = value;
+}
+
+static Replacements lowerScalarDot(DotOp op, Operands<DotOp> in, Emitter &e) {
+  Type sum = op.getType().getElementType();
+  auto widen = [&](ValueRange elements) -> Registers {
+    Value value = elements.front();
+    if (!sum.isInteger())
+      return {e.builder.createOrFold<CastOp>(e.loc, sum, value)};
+    return {op.getIsUnsigned() ? e.create<arith::ExtUIOp>(sum, value) : e.resize(value, sum)};
+  };
+  Layout one({1, 1});
+  RegisterOperand a(*findLayout(op.getA().getType()), one, in.getA(), widen);
+  RegisterOperand b(*findLayout(op.getB().getType()), one, in.getB(), widen);
+  SmallVector<Point> points = Fragments(*findLayout(op.getType()), one).getCorners();
+  Registers acc(in.getAcc());
+  for (int64_t k = 0; k < op.getA().getType().getDimSize(1); ++k) {
+    for (auto [point, value] : llvm::zip_equal(points, acc)) {
+      Value x = a.at({point[0], k}).front();
+      Value y = b.at({k, point[1]}).front();
+      value = sum.isInteger() ? e.add(e.mul(x, y), value) : e.create<math::FmaOp>(x, y, value);
+    }
+  }
+  return {acc};
+}
+
+static Replacements lowerDot(DotOp op, Operands<DotOp> in, Emitter &e) {
+  ProductPlan plan = getProductPlan(op, e.machine.chip);
+  if (!plan.instruction)
+    return lowerScalarDot(op, in, e);
+  const MatrixInstruction &instruction = *plan.instruction;
+  RegisterOperand a = getPackedOperand(e, op.getA(), instruction.a, in.getA());
+  RegisterOperand b = getPackedOperand(e, op.getB(), instruction.b, in.getB());
+  Fragments sums(plan.accumulator, instruction.accumulator);
+  Registers acc(in.getAcc());
+  for (int64_t k = 0; k < op.getA().getType().getDimSize(1); k += instruction.k) {
+    for (Point corner : sums.getCorners()) {
+      SmallVector<unsigned> registers = sums.at(corner);
+      Registers before = pickRegisters(acc, registers);
+      auto mma = e.create<simt::MmaOp>(
+          ValueRange(before).getTypes(), ArrayRef({instruction.m, instruction.n, instruction.k}),
+          getKind(op.getA().getType().getElementType(), op.getIsUnsigned()),
+          getKind(op.getB().getType().getElementType(), op.getIsUnsigned()), a.at({corner[0], k}),
+          b.at({k, corner[1]}), before);
+      setRegisters(acc, registers, mma.getResults());
+    }
+  }
+  return {acc};
+}
+
+static Replacements lowerSlice(SliceOp op, Operands<SliceOp> in, Emitter &e) {
+  ArrayType buffer = op.getBuffer().getType();
+  const Layout &layout = buffer.getLayout().getValue();
+  Swizzle swizzle = *Swizzle::match(layout, getElementBytes(buffer));
+  auto origin = llvm::map_to_vector(
+      in.getOrigin(), [&](ValueRange index) { return e.resize(index[0], e.builder.getI32Type()); });
+  Value column = origin.pop_back_val();
+  Value index = e.add(e.mul(origin.pop_back_val(), layout.getShape()[1]), column);
+  return {
+      {e.advance(getMatrixAddress(e, buffer, in.getBuffer().front(), origin),
+                 e.apply(getByteOffsets(swizzle.unswizzle(layout), swizzle.elementBytes), index))}};
+}
+
+static Registers waitForProducts(Emitter &e, uint32_t pending, ValueRange values) {
+  return e.create<simt::GroupMmaWaitOp>(values.getTypes(), pending, values).getResults();
+}
+
+namespace {
+
+class GroupedProduct {
+public:
+  GroupedProduct(MmaOp op, Operands<MmaOp> in, Emitter &e)
+      : op(op), e(e), plan(getProductPlan(op, e.machine.chip)), instruction(*plan.instruction),
+        sums(plan.accumulator, instruction.accumulator),
+        b(e, op.getB().getType(), in.getB().front(), kRight, plan), acc(in.getAcc()),
+        depth(op.getB().getType().getTile().getDimSize(0)) {
+    if (auto slice = dyn_cast<SliceType>(op.getA().getType())) {
+      sharedA.emplace(e, slice, in.getA().front(), kLeft, plan);
+      aElement = slice.getTile().getElementType();
+      return;
+    }
+    // Registers must be written before the fence.
+    aElement = getElementTypeOrSelf(op.getA());
+    registerA = getPackedOperand(e, op.getA(), instruction.a, in.getA());
+    for (Point corner : sums.getCorners())
+      for (int64_t k = 0; k < depth; k += instruction.k)
+        registerA->at({corner[0], k});
+  }
+
+  Registers emit() {
+    bool isZero =
+        matchPattern(op.getAcc(), m_PosZeroFloat()) || matchPattern(op.getAcc(), m_Zero());
+    if (instruction.input == MatrixInput::Fp8 && (!isZero || depth > kMaxFp8Run))
+      return emitPromoted();
+    e.create<simt::GroupMmaFenceOp>();
+    for (int64_t k = 0; k < depth; k += instruction.k) {
+      for (Point corner : sums.getCorners()) {
+        SmallVector<unsigned> registers = sums.at(corner);
+        setRegisters(acc, registers,
+                     issue(corner, k, pickRegisters(acc, registers), k > 0 || !isZero));
+      }
+    }
+    e.create<simt::GroupMmaCommitOp>();
+    return op.getAsync() ? acc : waitForProducts(e, 0, acc);
+  }
+
+private:
+  /// Sums each run of fp8 products apart, and adds it to the accumulator in full precision.
+  Registers emitPromoted() {
+    for (Point corner : sums.getCorners()) {
+      SmallVector<unsigned> registers = sums.at(corner);
+      for (int64_t start = 0; start < depth; start += kMaxFp8Run) {
+        Registers run(registers.size(), e.zero(acc.front().getType()));
+        e.create<simt::GroupMmaFenceOp>();
+        for (int64_t k = start; k < std::min(depth, start + kMaxFp8Run); k += instruction.k)
+          run = issue(corner, k, run, k > start);
+        e.create<simt::GroupMmaCommitOp>();
+        for (auto [reg, value] : llvm::zip_equal(registers, waitForProducts(e, 0, run)))
+          acc[reg] = e.create<arith::AddFOp>(acc[reg], value);
+      }
+    }
+    return acc;
+  }
+
+  Registers issue(Point corner, int64_t k, ValueRange sum, bool accumulate) {
+    Registers a =
+        sharedA ? Registers{sharedA->at(e, {corner[0], k})} : registerA->at({corner[0], k});
+    return e
+        .create<simt::GroupMmaOp>(
+            sum.getTypes(), ArrayRef({instruction.m, instruction.n, instruction.k}),
+            getKind(aElement, op.getIsUnsigned()),
+            getKind(op.getB().getType().getTile().getElementType(), op.getIsUnsigned()), a,
+            b.at(e, {k, corner[1]}), sum, e.boolean(accumulate), sharedA && sharedA->isTransposed(),
+            b.isTransposed())
+        .getResults();
+  }
+
+  MmaOp op;
+  Emitter &e;
+  ProductPlan plan;
+  const MatrixInstruction &instruction;
+  Fragments sums;
+  std::optional<SharedOperand> sharedA;
+  std::optional<RegisterOperand> registerA;
+  Type aElement;
+  SharedOperand b;
+  Registers acc;
+  int64_t depth;
+};
+
+} // namespace
+
+static Replacements lowerMma(MmaOp op, Operands<MmaOp> in, Emitter &e) {
+  return {GroupedProduct(op, in, e).emit()};
+}
+
+static Replacements lowerMmaWait(MmaWaitOp op, Operands<MmaWaitOp> in, Emitter &e) {
+  return {waitForProducts(e, op.getPending(), in.getAcc())};
+}
+
+void tile::addProductLowerings(Lowerings &lowerings) {
+  lowerings.add(lowerDot);
+  lowerings.add(lowerSlice);
+  lowerings.add(lowerMma);
+  lowerings.add(lowerMmaWait);
+}

@@ -1,0 +1,48 @@
+// Moves tiles between registers and linearly laid-out shared memory.
+
+#ifndef TILE_LIB_CONVERSION_TILETOSIMT_SHAREDMEMORY_H
+#define TILE_LIB_CONVERSION_TILETOSIMT_SHAREDMEMORY_H
+
+#include "Emitter.h"
+
+namespace mlir::tile {
+
+/// The addresses `base + (offset ^ constant)` for one run-time offset and many constants. Only the
+/// bits that the offset may have need an xor; the others become the instruction's displacement.
+class XorAddresses {
+public:
+  XorAddresses(Value base, Value offset, uint32_t offsetBits)
+      : base(base), offset(offset), offsetBits(offsetBits) {}
+
+  Value get(Emitter &e, uint32_t constant);
+
+private:
+  Value base;
+  Value offset;
+  uint32_t offsetBits;
+  DenseMap<uint32_t, Value> starts;
+};
+
+/// Where a tile lies: the element with index i is at `base + (origin ^ offsets(i))`.
+struct SharedPlace {
+  Value base;
+  LinearMap offsets;
+  /// A byte offset, or null for zero, and the bits that it may have.
+  Value origin;
+  uint32_t originBits = 0;
+
+  /// The addresses of a thread that adds `threadOffsets` of its number.
+  XorAddresses getAddresses(Emitter &e, const LinearMap &threadOffsets) const;
+};
+
+/// The map from an index in a buffer's last two axes to its byte offset.
+LinearMap getByteOffsets(const Layout &shared, int64_t elementBytes);
+
+Registers loadShared(Emitter &e, const SharedPlace &place, const Layout &layout, Type element);
+
+/// Of the replicas within a CTA, one stores.
+void storeShared(Emitter &e, const SharedPlace &place, const Layout &layout, ValueRange values);
+
+} // namespace mlir::tile
+
+#endif // TILE_LIB_CONVERSION_TILETOSIMT_SHAREDMEMORY_H

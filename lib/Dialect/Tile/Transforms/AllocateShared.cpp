@@ -1,0 +1,58 @@
+// Places buffers and scratch in shared memory.
+
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "tile/Analysis/Machine.h"
+#include "tile/Analysis/SharedSpace.h"
+#include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::tile {
+
+#define GEN_PASS_DEF_ALLOCATESHAREDPASS
+#include "tile/Dialect/Tile/Transforms/TransformPasses.h.inc"
+
+namespace {
+
+/// A buffer has one place, so one iteration's cannot live on beside the next one's.
+LogicalResult checkNotCarried(LoopLikeOpInterface loop) {
+  for (BlockArgument carried : loop.getRegionIterArgs())
+    if (isa<ArrayType>(carried.getType()))
+      for (Value root : getArrayRoots(carried))
+        if (auto buffer = root.getDefiningOp<SharedOp>(); buffer && loop->isAncestor(buffer))
+          return emitError(buffer.getLoc(), "a shared buffer cannot outlive the iteration that "
+                                            "makes it; make it before the loop");
+  return success();
+}
+
+struct AllocateSharedPass : impl::AllocateSharedPassBase<AllocateSharedPass> {
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    if (failed(checkLaidOut(kernel)) ||
+        kernel.walk([](LoopLikeOpInterface loop) -> WalkResult { return checkNotCarried(loop); })
+            .wasInterrupted())
+      return signalPassFailure();
+
+    SharedPlacement placement = placeShared(kernel);
+    const Chip &chip = Machine::of(kernel).chip;
+    if (placement.totalBytes > chip.sharedBytes) {
+      Operation *largest = *llvm::max_element(
+          llvm::make_first_range(placement.offsets),
+          [](Operation *a, Operation *b) { return getSharedBytes(a) < getSharedBytes(b); });
+      emitError(largest->getLoc())
+          << "the kernel needs " << placement.totalBytes << " bytes of shared memory, "
+          << getSharedBytes(largest) << " of them here, but " << chip.name << " has "
+          << chip.sharedBytes << "; use smaller tiles or buffers";
+      return signalPassFailure();
+    }
+
+    Builder builder(kernel);
+    for (auto [op, offset] : placement.offsets)
+      op->setAttr(kSharedOffsetAttr, builder.getI64IntegerAttr(offset));
+    kernel->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(placement.totalBytes));
+  }
+};
+
+} // namespace
+} // namespace mlir::tile

@@ -1,0 +1,246 @@
+// Makes a program's accesses take effect in program order, although many threads make them.
+//
+// A walk keeps the accesses that no barrier has yet ordered, and puts a barrier before any access
+// that conflicts with one of them. Control flow is uniform, so a barrier may stand anywhere.
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Analysis/Effects.h"
+#include "tile/Analysis/Machine.h"
+#include "tile/Analysis/SharedSpace.h"
+#include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/ExchangeOps.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::tile {
+
+#define GEN_PASS_DEF_INSERTBARRIERSPASS
+#include "tile/Dialect/Tile/Transforms/TransformPasses.h.inc"
+
+namespace {
+
+/// The kinds of barrier, each of which includes joining the CTA.
+enum Order : uint8_t { kNone = 0, kCta = 1, kCluster = 2 | kCta, kProxy = 4 | kCta };
+
+bool includes(unsigned order, unsigned other) { return (order & other) == other; }
+
+struct Touch {
+  Operation *op;
+  /// The root of a global array; null for shared memory.
+  Value array;
+  /// The bytes of shared memory.
+  int64_t begin = 0, end = 0;
+  bool writes = false;
+  /// Whether the op's indices still have the values that it used.
+  bool isCurrent = true;
+  /// The barriers that have passed since.
+  unsigned ordered = kNone;
+
+  auto getKey() const { return std::tie(op, array, begin, end, writes); }
+};
+
+using Touches = SmallVector<Touch>;
+
+void merge(Touches &into, ArrayRef<Touch> touches) {
+  for (const Touch &touch : touches) {
+    Touch *same = llvm::find_if(into, [&](const Touch &t) { return t.getKey() == touch.getKey(); });
+    if (same == into.end()) {
+      into.push_back(touch);
+    } else {
+      same->isCurrent &= touch.isCurrent;
+      same->ordered &= touch.ordered;
+    }
+  }
+}
+
+class BarrierInserter {
+public:
+  explicit BarrierInserter(KernelOp kernel) : machine(Machine::of(kernel)) {
+    kernel.walk([&](Operation *op) {
+      for (MemoryUse use : getMemoryUses(op))
+        if (use.writes)
+          written.insert(use.root);
+      hasProxyReads |= isa<MmaOp>(op);
+    });
+  }
+
+  void visit(Region &region, Touches &open) {
+    for (Block &block : region)
+      for (Operation &op : block)
+        visit(&op, open);
+  }
+
+private:
+  void visit(Operation *op, Touches &open) {
+    if (auto barrier = dyn_cast<BarrierOp>(op))
+      return pass(barrier, open);
+    if (auto roles = dyn_cast<RolesOp>(op))
+      return visit(roles.getConsumer(), open);
+    if (isa<LoopLikeOpInterface>(op))
+      return visitLoop(op, open);
+    if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      Touches otherwise = open;
+      visit(branch.getThenRegion(), open);
+      visit(branch.getElseRegion(), otherwise);
+      return merge(open, otherwise);
+    }
+    Touches touches = getTouches(op);
+    orderBefore(op, touches, open);
+    merge(open, touches);
+    for (Region &region : op->getRegions())
+      visit(region, open);
+  }
+
+  void visitLoop(Operation *loop, Touches &open) {
+    // One barrier before the loop is cheaper than one in each iteration.
+    Touches inside;
+    loop->walk([&](Operation *op) { llvm::append_range(inside, getTouches(op)); });
+    orderBefore(loop, inside, open);
+
+    Touches carried = open;
+    for (Region &region : loop->getRegions())
+      visit(region, carried);
+    // Different programs are unordered, but they do use the same shared memory.
+    if (loop->hasAttr(kGridLoopAttr))
+      llvm::erase_if(carried, [](const Touch &touch) { return touch.array != nullptr; });
+    for (Touch &touch : carried)
+      touch.isCurrent &= hasInvariantIndices(touch.op, loop);
+
+    // The second round sees the back edge. A while loop leaves from between its regions.
+    merge(open, carried);
+    carried = open;
+    for (Region &region : loop->getRegions()) {
+      visit(region, carried);
+      merge(open, carried);
+    }
+    for (Touch &touch : open)
+      touch.isCurrent &= hasInvariantIndices(touch.op, loop);
+  }
+
+  static bool hasInvariantIndices(Operation *op, Operation *loop) {
+    auto isOutside = [&](Value value) {
+      return !loop->isAncestor(value.getParentBlock()->getParentOp());
+    };
+    auto access = dyn_cast<AccessOpInterface>(op);
+    return access && isOutside(access.getArray()) && llvm::all_of(access.getIndices(), isOutside);
+  }
+
+  Touches getTouches(Operation *op) const {
+    Touches touches;
+    auto addShared = [&](Operation *owner, bool writes) {
+      int64_t begin = owner->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt();
+      touches.push_back({op, {}, begin, begin + getSharedBytes(owner), writes});
+    };
+    if (op->hasAttr(kSharedOffsetAttr) && !isa<SharedOp, RingOp>(op))
+      addShared(op, /*writes=*/true);
+    auto copy = dyn_cast<CopyOp>(op);
+    for (MemoryUse use : getMemoryUses(op)) {
+      if (auto buffer = use.root.getDefiningOp<SharedOp>()) {
+        if (!copy || !copy.getRefill())
+          addShared(buffer, use.writes);
+      } else if (llvm::any_of(written, [&](Value root) { return mayOverlap(root, use.root); })) {
+        touches.push_back({op, use.root, 0, 0, use.writes});
+      }
+    }
+    return touches;
+  }
+
+  /// Whether each element is touched by one and the same thread in both accesses.
+  bool isSameThread(const Touch &earlier, const Touch &later) const {
+    auto a = dyn_cast<AccessOpInterface>(earlier.op);
+    auto b = dyn_cast<AccessOpInterface>(later.op);
+    if (!earlier.isCurrent || !a || !b || isa<CopyOp>(*a) || isa<CopyOp>(*b) ||
+        a.getArray() != b.getArray() || !llvm::equal(a.getIndices(), b.getIndices()) ||
+        a.getSpans() != b.getSpans() ||
+        llvm::any_of(a.getIndices().getTypes(), llvm::IsaPred<RankedTensorType>))
+      return false;
+    // Every replica loads, but only the first one writes. A matrix instruction has one lane move
+    // another's elements.
+    Layout layout = machine.getLayout(a.getTileType());
+    return layout == machine.getLayout(b.getTileType()) && !a.getArray().getType().getLayout() &&
+           (layout.getThreadMap().zeroBits() == 0 || (!isa<LoadOp>(*a) && !isa<LoadOp>(*b)));
+  }
+
+  /// Atomics of one kind commute, unless someone looks at what they return.
+  static bool commute(Operation *first, Operation *second) {
+    auto a = dyn_cast<AtomicOp>(first);
+    auto b = dyn_cast<AtomicOp>(second);
+    return a && b && a.getKind() == b.getKind() && a->use_empty() && b->use_empty() &&
+           a.getArray() == b.getArray() && a.getKind() != AtomicKind::Exchange &&
+           a.getKind() != AtomicKind::CompareExchange;
+  }
+
+  /// A copy's write belongs to the wait that completes it.
+  static bool completes(Operation *first, Operation *second) {
+    return isa<CopyOp>(first) && isa<CopyWaitOp>(second);
+  }
+
+  unsigned getNeededOrder(const Touch &earlier, const Touch &later) const {
+    if ((earlier.array == nullptr) != (later.array == nullptr) || isSameThread(earlier, later))
+      return kNone;
+    bool conflicts = (earlier.writes || later.writes) && !commute(earlier.op, later.op);
+    if (!later.array) {
+      if (!conflicts || earlier.end <= later.begin || later.end <= earlier.begin ||
+          completes(earlier.op, later.op))
+        return kNone;
+      return isa<MmaOp>(later.op) ? kProxy : kCta;
+    }
+    if (isOrderingAtomic(earlier.op) || isOrderingAtomic(later.op) ||
+        (conflicts && mayOverlap(earlier.array, later.array)))
+      return machine.threads.ctas > 1 ? kCluster : kCta;
+    return kNone;
+  }
+
+  void orderBefore(Operation *op, ArrayRef<Touch> touches, Touches &open) const {
+    unsigned missing = kNone;
+    for (const Touch &earlier : open)
+      for (const Touch &later : touches)
+        missing |= getNeededOrder(earlier, later) & ~earlier.ordered;
+    if (missing == kNone)
+      return;
+    auto barrier = dyn_cast_or_null<BarrierOp>(op->getPrevNode());
+    if (!barrier) {
+      OpBuilder builder(op);
+      barrier = BarrierOp::create(builder, op->getLoc());
+    }
+    barrier.setCluster(barrier.getCluster() || includes(missing | kCta, kCluster));
+    barrier.setProxy(barrier.getProxy() || includes(missing | kCta, kProxy));
+    pass(barrier, open);
+  }
+
+  /// Records a barrier, and forgets the accesses that can need no other.
+  void pass(BarrierOp barrier, Touches &open) const {
+    unsigned order =
+        kCta | (barrier.getCluster() ? kCluster : 0) | (barrier.getProxy() ? kProxy : 0);
+    for (Touch &touch : open)
+      touch.ordered |= order;
+    llvm::erase_if(open, [&](const Touch &touch) {
+      unsigned most = kCta;
+      if (touch.array && machine.threads.ctas > 1)
+        most = kCluster;
+      else if (!touch.array && touch.writes && hasProxyReads &&
+               !touch.op->hasAttr(kSharedOffsetAttr))
+        most = kProxy;
+      return includes(touch.ordered, most);
+    });
+  }
+
+  Machine machine;
+  DenseSet<Value> written;
+  bool hasProxyReads = false;
+};
+
+struct InsertBarriersPass : impl::InsertBarriersPassBase<InsertBarriersPass> {
+  void runOnOperation() override {
+    KernelOp kernel = getOperation();
+    if (failed(checkAllocated(kernel)))
+      return signalPassFailure();
+    Touches open;
+    BarrierInserter(kernel).visit(kernel.getBodyRegion(), open);
+  }
+};
+
+} // namespace
+} // namespace mlir::tile
