@@ -63,7 +63,9 @@ static nb::object bindValues(const Launcher &launcher, nb::handle args, nb::hand
         value = nb::borrow(PyDict_GetItem(keywords.ptr(), name));
       if (value)
         --unused;
-      else if (!(value = nb::borrow(PyDict_GetItem(launcher.defaults.ptr(), name))))
+      else
+        value = nb::borrow(PyDict_GetItem(launcher.defaults.ptr(), name));
+      if (!value)
         return {};
     }
     NB_TUPLE_SET_ITEM(values.ptr(), Py_ssize_t(index), value.release().ptr());
@@ -75,7 +77,8 @@ static std::pair<nb::object, Call> bindCall(nb::handle self, nb::handle args, nb
   const auto &launcher = nb::cast<const Launcher &>(self);
   std::pair<nb::object, Call> bound;
   auto &[values, call] = bound;
-  if (!(values = bindValues(launcher, args, keywords)))
+  values = bindValues(launcher, args, keywords);
+  if (!values)
     raise(self.attr("_reject")(args, keywords ? nb::borrow(keywords) : nb::dict()));
   for (size_t index = 0; index < launcher.traits.size(); ++index) {
     if (launcher.traits[index] & kConstant)

@@ -12,7 +12,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from . import _native
+from . import _frontend, _native
 from ._arrays import HOST, Home, Leaf, Strided, describe_home
 from ._devices import open_device
 from ._errors import ArgumentError, CompileError, Frame
@@ -99,8 +99,6 @@ class FunctionDefinition(Definition):
                 f"tw.kernel takes a Python function, not {type(function).__name__}; "
                 "its options go by keyword"
             )
-        from . import _frontend
-
         signature = inspect.signature(function)
         for parameter in signature.parameters.values():
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -112,9 +110,7 @@ class FunctionDefinition(Definition):
         super().__init__(function.__name__, signature, _frontend.const_parameters(function))
         self.function: Callable[..., object] = function
 
-    def translate(self, arguments: Arguments, call: _native.Call) -> Any:
-        from . import _frontend
-
+    def translate(self, arguments: Arguments, call: _native.Call) -> _frontend.Translation:
         leaves = iter(call.leaves)
 
         def describe(value: object) -> object:
