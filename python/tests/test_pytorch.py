@@ -1,0 +1,210 @@
+"""Kernels on PyTorch's tensors: on the CPU through the simulator, or with `--gpu` on the GPU."""
+
+import concurrent.futures
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+from tilewright._dtypes import MLIR_NAMES
+
+torch = pytest.importorskip("torch")
+
+MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+# Cycles for which a stream is held up, long after the host has queued all that follows.
+DELAY = 200_000_000
+
+
+@tw.kernel
+def affine(x, y, scale, shift=0):
+    for i in tw.grid(tw.cdiv(x.shape[0], 256)):
+        part = tw.span(i * 256, 256)
+        y[part] = x[part] * scale + shift
+
+
+@pytest.fixture
+def device(request):
+    return "cuda" if request.config.getoption("gpu") else "cpu"
+
+
+class WithoutExchange(torch.Tensor):
+    """A tensor as PyTorch had it before DLPack's table of C functions."""
+
+    __dlpack_c_exchange_api__ = None
+
+
+ROUTES = pytest.mark.parametrize("kind", [torch.Tensor, WithoutExchange])
+
+
+@pytest.mark.parametrize("dtype", MLIR_NAMES, ids=str)
+def test_every_dtype(device, dtype):
+    values = torch.tensor([0.0, 1.0, 3.0]).to(getattr(torch, dtype.name))
+    y = torch.empty(3, device=device)
+    affine(values.to(device), y, 2)
+    assert y.tolist() == (2 * values.float()).tolist()
+
+
+@ROUTES
+def test_views(device, kind):
+    x, y = torch.arange(40.0, device=device), torch.zeros(9, 3, device=device)
+    affine(x[3::4][:9].as_subclass(kind), y[:, 1].as_subclass(kind), 1)
+    affine(x[5:6].expand(9).as_subclass(kind), y[:, 2].as_subclass(kind), 1)
+    affine(x[:0].as_subclass(kind), y[:0, 0].as_subclass(kind), 1)
+    assert y.tolist() == [[0, 3 + 4 * row, 5] for row in range(9)]
+
+
+@ROUTES
+def test_tensors_that_require_grad(device, kind):
+    weight, y = torch.nn.Parameter(torch.ones(4, device=device)), torch.empty(4, device=device)
+    for x, expected in (weight, 2), ((weight * 3).as_subclass(kind), 6):
+        affine(x, y, 2)
+        assert y.tolist() == [expected] * 4
+
+
+@pytest.mark.parametrize(
+    "make, message",
+    [
+        (lambda z: z, "has dtype torch.complex64"),
+        (lambda z: z.conj().imag, "resolve_neg"),
+        (lambda z: z.real.to_sparse(), "cannot be used as an array"),
+        (lambda z: z.real.to("meta"), "(cannot be used as an array|has no memory)"),
+    ],
+)
+def test_tensors_that_cannot_be_used(device, make, message):
+    x = make(torch.ones(4, dtype=torch.complex64, device=device))
+    with pytest.raises(tw.LaunchError, match=f"argument 'x'.*{message}"):
+        affine(x, torch.empty(4, device=device), 1)
+
+
+def test_the_manuals_custom_op(device, tmp_path):
+    section = MANUAL.read_text().partition("### Custom ops")[2]
+    (tmp_path / "example.py").write_text(re.search(r"(?s)```python\n(.*?)```", section)[1])
+    softplus = runpy.run_path(str(tmp_path / "example.py"))["softplus"]
+
+    x = torch.linspace(-3, 3, 300, device=device).reshape(20, 15).T.requires_grad_()
+    torch.library.opcheck(softplus, (x,))
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    compiled = torch.compile(lambda x: softplus(2 * x).sum(), fullgraph=True, backend=backend)
+    total, expected = compiled(x), torch.nn.functional.softplus(2 * x).sum()
+    torch.testing.assert_close(total, expected)
+    torch.testing.assert_close(torch.autograd.grad(total, x), torch.autograd.grad(expected, x))
+
+
+@pytest.mark.gpu
+def test_a_tensor_on_another_device():
+    for x in torch.ones(4), torch.ones(4).pin_memory(), np.ones(4, "float32"):
+        with pytest.raises(tw.LaunchError, match="'x' is on the CPU and 'y' is on cuda:0"):
+            affine(x, torch.empty(4, device="cuda"), 1)
+
+
+@pytest.mark.gpu
+@ROUTES
+def test_the_current_stream(kind):
+    x, y = (torch.zeros(1000, device="cuda").as_subclass(kind) for _ in range(2))
+    affine(x, y, 1)
+    x.fill_(0)  # Loading a module waits for the GPU, so every kernel runs once beforehand.
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY)
+        x.fill_(5)
+        affine(x, y, 2)
+        x.fill_(7)
+    tw.synchronize()
+    assert (y == 10).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("warm", [True, False])
+def test_graph_capture(warm):
+    x, y = torch.zeros(2, 1000, dtype=torch.float64 if warm else torch.int16, device="cuda")
+    if warm:
+        affine(x, y, 1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        affine(x, y, 2, 1)
+        affine(y, x, 1)
+    assert not y.any()
+    for _ in range(3):
+        graph.replay()
+    assert (x == 7).all()
+
+
+@pytest.mark.gpu
+def test_a_capture_puts_tuning_off(capsys):
+    tuned = tw.autotune([{"num_warps": 1}, {"num_warps": 2}])(affine)
+    x, graph = torch.zeros(777, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        tuned(x, x, 1, 1)
+    graph.replay()
+    assert "tuning" not in capsys.readouterr().err
+    tuned(x, x, 1, 1)
+    assert "chose" in capsys.readouterr().err and (x == 2).all()
+
+
+@pytest.mark.gpu
+def test_threads_with_streams_of_their_own():
+    def work(number):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x = torch.zeros(1000 + number, dtype=torch.int64, device="cuda")
+            for _ in range(200):
+                affine(x, x, 1, number)
+            return bool((x == 200 * number).all())
+
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(16)))
+
+
+@pytest.mark.gpu
+def test_a_thread_that_has_never_used_the_gpu():
+    x = torch.ones(10, device="cuda")
+    affine(x, x, 2)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.submit(affine, x, x, 3).result()
+    assert (x == 6).all()
+
+
+@pytest.mark.gpu
+def test_cupy_on_its_current_stream():
+    cupy = pytest.importorskip("cupy")
+    x, y = cupy.arange(1000, dtype="float32"), cupy.zeros(1000, "float32")
+    affine(x[::-1], y, 1)
+    np.testing.assert_array_equal(y.get(), np.arange(1000)[::-1])
+
+    x.fill(1)
+    stream = cupy.cuda.Stream(non_blocking=True)
+    cupy.cuda.Device().synchronize()
+    with stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+        torch.cuda._sleep(DELAY)
+        x.fill(5)
+        affine(x[::-1], y, 2)
+    tw.synchronize()
+    assert (y.get() == 10).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("first", ["torch", "cupy"])
+def test_a_launch_waits_for_the_other_librarys_stream(first):
+    cupy = pytest.importorskip("cupy")
+    tensor, array = torch.zeros(1000, device="cuda"), cupy.zeros(1000, "float32")
+
+    @tw.kernel
+    def take(y, x):
+        for _ in tw.grid(1):
+            y[0] = x[0]
+
+    y, x = (tensor, array) if first == "torch" else (array, tensor)
+    take(y, x)
+    array.fill(0)
+    tensor.fill_(0)
+    torch.cuda.synchronize()
+    ours, theirs = torch.cuda.Stream(), cupy.cuda.Stream(non_blocking=True)
+    with torch.cuda.stream(torch.cuda.ExternalStream(theirs.ptr) if first == "torch" else ours):
+        torch.cuda._sleep(DELAY)
+    with torch.cuda.stream(ours), theirs:
+        (array.fill if first == "torch" else tensor.fill_)(5)
+        take(y, x)
+    tw.synchronize()
+    assert float(y[0]) == 5
