@@ -3,7 +3,6 @@
 #include "tile/Analysis/CollectivePlan.h"
 
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
-#include "tile/Dialect/Tile/IR/TileOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <map>
@@ -85,6 +84,30 @@ static Layout getGatheredLayout(const Layout &layout, ArrayRef<uint32_t> pending
   return result;
 }
 
+/// The longest window, which fits a 64-bit mask, and the words that one lane should read at once.
+static constexpr int64_t kWatchedRecords = 64, kWatchedWords = 8;
+
+/// Spreads a CTA's totals over its warps first, so as to leave each the most lanes to watch with.
+static Layout getWatcherLayout(const Layout &totals) {
+  Columns columns;
+  for (uint32_t column : LinearMap::identity(totals.getIndexBits()))
+    if (totals.findColumn(column) && getLevel(totals, column) != Level::Cta)
+      columns.push_back(column);
+  // The highest columns go to the highest bits, and any bits below those are replicas.
+  auto take = [&](size_t count) {
+    Columns taken(count);
+    for (uint32_t &column : llvm::reverse(taken))
+      column = columns.empty() ? 0 : columns.pop_back_val();
+    return LinearMap(taken);
+  };
+  size_t laneBits = totals[Level::Lane].size(), warpBits = totals[Level::Warp].size();
+  Layout watchers = totals;
+  watchers[Level::Register] = take(columns.size() - std::min(columns.size(), laneBits + warpBits));
+  watchers[Level::Warp] = take(warpBits);
+  watchers[Level::Lane] = take(laneBits);
+  return watchers;
+}
+
 namespace {
 
 /// Fills in a plan. Conversions are planned in the order in which they run.
@@ -115,10 +138,25 @@ public:
   void planOp(ScanOp op) {
     Layout layout = getLayout(op.getSources().front());
     plan.commutes = isCommutative(*op.getBody());
-    fold(layout, layout.getAxisMask(op.getAxis()), /*inAnyOrder=*/false);
+    uint32_t axis = layout.getAxisMask(op.getAxis());
+    Layout totals = fold(layout, axis, /*inAnyOrder=*/false);
+    std::optional<ConversionPlan> toWatchers;
+    if (op.getAcross())
+      toWatchers = convert(totals, getWatcherLayout(totals));
     for (FoldStep &step : llvm::reverse(plan.steps))
       if (step.gather)
         step.scatter = convert(step.layout, step.gather->source);
+    if (!toWatchers)
+      return;
+
+    // One warp watches each element, and tells the others.
+    const Layout &watchers = toWatchers->result;
+    uint32_t idle = watchers[Level::Warp].zeroBits() << watchers[Level::Lane].size();
+    int64_t lanes = watchers[Level::Lane].zeroBits() + 1;
+    int64_t words = watchers.getRegisterCount() * getTupleWords(op);
+    int64_t depth = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(kWatchedWords / words), 1,
+                                        kWatchedRecords / lanes);
+    plan.lookBack = {*toWatchers, convert(watchers, withoutColumns(layout, axis), idle), lanes, depth};
   }
 
 private:
@@ -177,6 +215,19 @@ private:
 CollectivePlan::CollectivePlan(Operation *op) {
   llvm::TypeSwitch<Operation *>(op).Case<ConvertLayoutOp, SpreadOp, ReduceOp, ScanOp>(
       [&](auto collective) { Planner(*this, op).planOp(collective); });
+}
+
+int64_t mlir::tile::getTupleWords(ScanOp scan) {
+  auto getWords = [](Type type) { return llvm::divideCeilSigned(getElementBytes(type), 4); };
+  return llvm::sum_of(llvm::map_range(scan.getResultTypes(), getWords));
+}
+
+int64_t mlir::tile::getRecordWords(ScanOp scan) {
+  // Records that share a sector of 32 bytes slow each other's writes.
+  constexpr int64_t kSectorWords = 4;
+  auto tile = cast<RankedTensorType>(scan.getType(0));
+  int64_t words = tile.getNumElements() / tile.getDimSize(scan.getAxis()) * getTupleWords(scan);
+  return llvm::divideCeilSigned(words, kSectorWords) * kSectorWords;
 }
 
 ScratchUse mlir::tile::getScratchUse(Operation *op) { return CollectivePlan(op).scratch; }

@@ -15,6 +15,7 @@
 
 #include "tile/Analysis/ConversionPlan.h"
 #include "tile/Analysis/Scratch.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
 
 namespace mlir::tile {
 
@@ -27,6 +28,13 @@ struct FoldStep {
   LinearMap columns;
 };
 
+/// How a scan across the grid watches the records of earlier programs. Each element of the carry goes
+/// to a group of neighbouring lanes, each of which watches `depth` records.
+struct LookBackPlan {
+  ConversionPlan toWatchers, fromWatchers;
+  int64_t lanes, depth;
+};
+
 struct CollectivePlan {
   /// Plans a conversion, spread, reduction or scan whose tiles have layouts. Other ops get no steps.
   explicit CollectivePlan(Operation *op);
@@ -34,10 +42,15 @@ struct CollectivePlan {
   SmallVector<FoldStep, 0> steps;
   /// The conversion that gives the op's result.
   std::optional<ConversionPlan> finish;
+  std::optional<LookBackPlan> lookBack;
   /// Whether swapping the combiner's operands changes nothing.
   bool commutes = false;
   ScratchUse scratch;
 };
+
+/// The 64-bit words that a scan across the grid takes for one tuple, and for one program's record.
+int64_t getTupleWords(ScanOp scan);
+int64_t getRecordWords(ScanOp scan);
 
 } // namespace mlir::tile
 

@@ -11,6 +11,7 @@ tile_library(TileToSimt
   Shapes.cpp
   SharedMemory.cpp
   TileToSimt.cpp
+  LookBack.cpp
   LINK
   TileAnalysis
   TileSimtDialect

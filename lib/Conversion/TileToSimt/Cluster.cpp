@@ -1,4 +1,4 @@
-// What a program's CTAs need to cooperate, with or without a hardware cluster.
+// How CTAs wait for each other, with or without a hardware cluster.
 
 #include "Cluster.h"
 
@@ -8,6 +8,29 @@
 
 using namespace mlir;
 using namespace mlir::tile;
+
+simt::OrderingAttr mlir::tile::getRelaxed(Emitter &e) {
+  return simt::OrderingAttr::get(e.builder.getContext(), simt::Ordering::Relaxed);
+}
+
+Value mlir::tile::isTrueInWarp(Emitter &e, Value condition) {
+  Value lanes = e.create<simt::BallotOp>(e.builder.getI64Type(), condition);
+  return e.compare(arith::CmpIPredicate::ne, lanes, 0);
+}
+
+Registers mlir::tile::spin(Emitter &e, ValueRange initial,
+                           function_ref<Value(ValueRange, Registers &)> poll) {
+  auto test = [&](OpBuilder &, Location, ValueRange known) {
+    Registers fresh;
+    Value waits = poll(known, fresh);
+    e.create<scf::ConditionOp>(waits, fresh);
+  };
+  auto pause = [&](OpBuilder &, Location, ValueRange known) {
+    e.create<simt::PauseOp>();
+    e.create<scf::YieldOp>(known);
+  };
+  return e.create<scf::WhileOp>(initial.getTypes(), initial, test, pause).getResults();
+}
 
 /// Marks the address of the cluster's row of the exchange space, with the bytes in one part. The
 /// launch opens with the op that gives it, so it is there before any collective is lowered.
@@ -41,19 +64,11 @@ static void waitForPeers(Emitter &e, Operation *op) {
   Value arrived = e.create<simt::AtomicOp>(e.builder.getI32Type(), simt::AtomicOperation::Add,
                                            counter, e.i32(1));
   Value generation = e.bitAnd(arrived, -ctas);
-  e.create<scf::WhileOp>(
-      TypeRange(), ValueRange(),
-      [&](OpBuilder &, Location, ValueRange) {
-        auto relaxed = simt::OrderingAttr::get(op->getContext(), simt::Ordering::Relaxed);
-        Value count =
-            e.create<simt::LoadOp>(e.builder.getI32Type(), counter, Value(), Value(), relaxed);
-        e.create<scf::ConditionOp>(
-            e.compare(arith::CmpIPredicate::eq, e.bitAnd(count, -ctas), generation), ValueRange());
-      },
-      [&](OpBuilder &, Location, ValueRange) {
-        e.create<simt::PauseOp>();
-        e.create<scf::YieldOp>();
-      });
+  spin(e, {}, [&](ValueRange, Registers &) {
+    Value count =
+        e.create<simt::LoadOp>(e.builder.getI32Type(), counter, Value(), Value(), getRelaxed(e));
+    return e.compare(arith::CmpIPredicate::eq, e.bitAnd(count, -ctas), generation);
+  });
   e.create<simt::FenceOp>();
 }
 

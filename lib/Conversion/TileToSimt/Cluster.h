@@ -1,4 +1,4 @@
-// What a program's CTAs need to cooperate, with or without a hardware cluster.
+// How CTAs wait for each other, with or without a hardware cluster.
 
 #ifndef TILE_LIB_CONVERSION_TILETOSIMT_CLUSTER_H
 #define TILE_LIB_CONVERSION_TILETOSIMT_CLUSTER_H
@@ -7,6 +7,15 @@
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 
 namespace mlir::tile {
+
+simt::OrderingAttr getRelaxed(Emitter &e);
+
+/// Whether `condition` holds in any lane.
+Value isTrueInWarp(Emitter &e, Value condition);
+
+/// Runs `poll`, with pauses, for as long as it gives true. It takes the values that it last left, at
+/// first `initial`, and its final ones are the result.
+Registers spin(Emitter &e, ValueRange initial, function_ref<Value(ValueRange, Registers &)> poll);
 
 Replacements lowerExchangeSpace(ExchangeSpaceOp op, Operands<ExchangeSpaceOp> in, Emitter &e);
 

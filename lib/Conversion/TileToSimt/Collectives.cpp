@@ -2,6 +2,7 @@
 
 #include "Cluster.h"
 #include "Combiner.h"
+#include "LookBack.h"
 #include "Patterns.h"
 #include "tile/Analysis/CollectivePlan.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
@@ -176,7 +177,14 @@ static Replacements lowerScan(ScanOp op, Operands<ScanOp> operands, Emitter &e) 
   Layout layout = e.machine.getLayout(op.getSources().front().getType());
   Folder folder(e, op, plan, op.getReverse());
   Held totals = folder.sweepUp(hold(layout, operands.getSources()));
-  return release(layout, plan.steps.empty() ? totals : folder.sweepDown());
+  // The totals are published first, so that the way down overlaps the wait for other programs.
+  std::optional<LookBack> lookBack;
+  if (plan.lookBack)
+    lookBack.emplace(e, op, *plan.lookBack, ArrayParts(operands.getAcross()), totals);
+  Held prefixes = plan.steps.empty() ? totals : folder.sweepDown();
+  if (lookBack)
+    lookBack->finish(prefixes);
+  return release(layout, prefixes);
 }
 
 void mlir::tile::addCollectiveLowerings(Lowerings &lowerings) {

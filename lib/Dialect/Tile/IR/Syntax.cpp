@@ -197,18 +197,22 @@ ParseResult ScanOp::parse(OpAsmParser &parser, OperationState &result) {
     return failure();
   if (succeeded(parser.parseOptionalKeyword("reverse")))
     properties.reverse = parser.getBuilder().getUnitAttr();
+  Type acrossType = parser.getBuilder().getI64Type();
   if (succeeded(parser.parseOptionalKeyword("across")) &&
-      parser.parseOperand(across.emplace_back()))
+      (parser.parseOperand(across.emplace_back()) ||
+       (succeeded(parser.parseOptionalColon()) && parser.parseType(acrossType))))
     return failure();
   properties.operandSegmentSizes = {static_cast<int32_t>(sources.size()),
                                     static_cast<int32_t>(across.size())};
   return failure(parseCombiner(parser, result, sources, result.types) ||
-                 parser.resolveOperands(across, parser.getBuilder().getI64Type(), result.operands));
+                 parser.resolveOperands(across, acrossType, result.operands));
 }
 
 void ScanOp::print(OpAsmPrinter &printer) {
   printer << " " << getSources() << " axis " << getAxis() << (getReverse() ? " reverse" : "");
   if (getAcross())
     printer << " across " << getAcross();
+  if (getAcross() && isa<ArrayType>(getAcross().getType()))
+    printer << " : " << getAcross().getType();
   printCombiner(printer, *this, getSources().getTypes());
 }

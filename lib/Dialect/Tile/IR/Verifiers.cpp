@@ -315,6 +315,11 @@ LogicalResult ScanOp::verify() {
     return emitOpError("expects results of its sources' types");
   if (!getAcross())
     return success();
+  if (auto records = dyn_cast<ArrayType>(getAcross().getType())) {
+    if (records != ArrayType::get(2, IntegerType::get(getContext(), 64)))
+      return emitOpError("expects its records to be a global matrix of i64, found ") << records;
+    return success();
+  }
   auto grid = dyn_cast<GridOp>((*this)->getParentOp());
   if (!grid)
     return emitOpError("with 'across' must stand directly in the grid, outside branches and loops");

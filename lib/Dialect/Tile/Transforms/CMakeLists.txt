@@ -1,5 +1,6 @@
 tile_library(TileTransforms
   CapGrid.cpp
+  ChainScans.cpp
   ExchangeSpace.cpp
   ExpandCoordinates.cpp
   IndexWidth/Diagnostics.cpp

@@ -88,7 +88,7 @@ struct CapGridPass : impl::CapGridPassBase<CapGridPass> {
     if (std::optional<int64_t> count = getWaves(); count && *count < 1)
       return emitError(grid.getLoc()) << "expected at least 1 wave, found " << *count;
     for (ScanOp scan : grid.getBody()->getOps<ScanOp>())
-      if (scan.getAcross())
+      if (llvm::is_contained(grid.getBody()->getArguments(), scan.getAcross()))
         return emitError(scan.getLoc())
                << "a scan across the grid must be expanded before the grid is capped";
     return success();

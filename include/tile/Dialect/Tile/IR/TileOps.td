@@ -507,7 +507,9 @@ def Tile_ScanOp : Tile_CombiningOp<"scan", [AttrSizedOperandSegments, Pure]> {
     Sources and combiner are those of `tile.reduce`. `reverse` is flip, scan, flip.
 
     `across %j`, with `%j` a grid coordinate, scans the tiles of the programs that differ only in
-    `%j` as if they were joined along the axis. Such a scan stands directly in the grid's body.
+    `%j` as if they were joined along the axis. Such a scan stands directly in the grid's body,
+    and those across one coordinate all run in one direction. `--tile-chain-scans` replaces the
+    coordinate by an internal array.
 
     ```mlir
     %suffixes = tile.scan %v axis 0 reverse (%earlier: f32, %later: f32) {
@@ -516,7 +518,8 @@ def Tile_ScanOp : Tile_CombiningOp<"scan", [AttrSizedOperandSegments, Pure]> {
     } : tensor<64xf32>
     ```
   }];
-  let arguments = (ins Variadic<Tile_Tensor>:$sources, Optional<I64>:$across, I64Attr:$axis,
+  let arguments = (ins Variadic<Tile_Tensor>:$sources,
+                       Optional<AnyTypeOf<[I64, Tile_ArrayType]>>:$across, I64Attr:$axis,
                        UnitAttr:$reverse);
   let results = (outs Variadic<Tile_Tensor>:$results);
 }

@@ -37,6 +37,15 @@ def RemoveMasksPass : Pass<"tile-remove-masks", "::mlir::tile::KernelOp"> {
   }];
 }
 
+def ChainScansPass : Pass<"tile-chain-scans", "::mlir::tile::KernelOp"> {
+  let summary = "Order the programs of a kernel that scans across its grid";
+  let description = [{
+    The grid becomes one-dimensional, and each program takes its coordinates from an atomic ticket,
+    so that it only ever waits for programs that have started. Each scan's `across` becomes a view of
+    a workspace: one row for each earlier program of its chain, and a last one for its own.
+  }];
+}
+
 def CapGridPass : Pass<"tile-cap-grid", "::mlir::tile::KernelOp"> {
   let summary = "Turn a grid of any size into a launch within the chip's limits";
   let description = [{
