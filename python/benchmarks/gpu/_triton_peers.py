@@ -47,18 +47,81 @@ def _row_cumsum(x, y, columns, SIZE: tl.constexpr):
     tl.store(y + at, tl.cumsum(tl.load(x + at, j < columns, 0), 0), j < columns)
 
 
-def _program_per_row(kernel, x, y):
+@triton.jit
+def _long_softmax(x, y, columns, SIZE: tl.constexpr):
+    row = tl.program_id(0).to(tl.int64) * columns
+    peak, total = -float("inf"), 0.0
+    for start in range(0, columns, SIZE):
+        j = start + tl.arange(0, SIZE)
+        values = tl.load(x + row + j, j < columns, -float("inf")).to(tl.float32)
+        higher = tl.maximum(peak, tl.max(values, 0))
+        total = total * tl.exp(peak - higher) + tl.sum(tl.exp(values - higher), 0)
+        peak = higher
+    for start in range(0, columns, SIZE):
+        j = start + tl.arange(0, SIZE)
+        values = tl.load(x + row + j, j < columns).to(tl.float32)
+        tl.store(y + row + j, tl.exp(values - peak) * (1 / total), j < columns)
+
+
+@triton.jit
+def _long_cumsum(x, y, columns, SIZE: tl.constexpr):
+    row = tl.program_id(0).to(tl.int64) * columns
+    carry = 0.0
+    for start in range(0, columns, SIZE):
+        j = start + tl.arange(0, SIZE)
+        values = tl.load(x + row + j, j < columns, 0)
+        tl.store(y + row + j, carry + tl.cumsum(values, 0), j < columns)
+        carry += tl.sum(values, 0)
+
+
+def _program_per_row(whole, looped, x, y):
+    """A row in one tile where that fits the registers, and a loop over a long one."""
     rows, columns = x.shape
     size = triton.next_power_of_2(columns)
-    return fastest([into(y, kernel[(rows,)], x, y, columns, size, num_warps=w) for w in (4, 8)])
+    choices = [(looped, 8192, 8), (looped, 16_384, 16)] if size > 16_384 else []
+    if size <= 32_768:
+        choices += [(whole, size, max(size // elements, 1)) for elements in (1024, 512)]
+    return fastest(
+        [into(y, k[(rows,)], x, y, columns, n, num_warps=min(w, 32)) for k, n, w in choices]
+    )
 
 
 def softmax(x, y):
-    return _program_per_row(_softmax, x, y)
+    return _program_per_row(_softmax, _long_softmax, x, y)
 
 
 def row_cumsum(x, y):
-    return _program_per_row(_row_cumsum, x, y)
+    return _program_per_row(_row_cumsum, _long_cumsum, x, y)
+
+
+@triton.jit
+def _compose(a0, b0, a1, b1):
+    return a0 * a1, b0 * a1 + b1
+
+
+@triton.jit
+def _recurrence(a, b, h, length, channels, T: tl.constexpr, C: tl.constexpr):
+    t, c = tl.arange(0, T)[:, None], tl.program_id(0) * C + tl.arange(0, C)[None, :]
+    batch = tl.program_id(1).to(tl.int64) * length * channels
+    state = tl.zeros((1, C), tl.float32)
+    for start in range(0, length, T):
+        at, live = batch + (start + t) * channels + c, (start + t < length) & (c < channels)
+        steps = tl.load(a + at, live, 1), tl.load(b + at, live, 0)
+        scale, offset = tl.associative_scan(steps, 0, _compose)
+        states = scale * state + offset
+        tl.store(h + at, states, live)
+        state = tl.sum(tl.where(t == T - 1, states, 0), 0, keep_dims=True)
+
+
+def linear_recurrence(a, b, h):
+    """Along the middle of three axes."""
+    batch, length, channels = a.shape
+
+    def configure(t, c):
+        launch = _recurrence[(triton.cdiv(channels, c), batch)]
+        return into(h, launch, a, b, h, length, channels, t, c, num_warps=8)
+
+    return fastest([configure(256, 32), configure(512, 16)])
 
 
 @triton.jit(do_not_specialize=["row_tiles", "column_tiles", "steps"])
