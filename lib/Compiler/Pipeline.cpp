@@ -34,6 +34,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createCSEPass());
   kernel.addPass(createRemoveMasksPass());
   kernel.addPass(createLowerMessagesPass());
+  kernel.addPass(createChainScansPass());
   kernel.addPass(createCapGridPass());
   kernel.addPass(createSelectIndexWidthPass());
   kernel.addPass(createExpandCoordinatesPass());
@@ -41,6 +42,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createCSEPass());
   kernel.addPass(createStageOperandsPass());
   kernel.addPass(createAssignLayoutsPass());
+  kernel.addPass(createReconcileSharedPass());
   kernel.addPass(createAllocateSharedPass());
   kernel.addPass(createInsertBarriersPass());
   kernel.addPass(createAddExchangeSpacePass());
@@ -75,6 +77,7 @@ void tile::registerPasses() {
   registerLowerMessagesPass();
   registerBuildPlanPass();
   registerRemoveMasksPass();
+  registerChainScansPass();
   registerCapGridPass();
   registerSelectIndexWidthPass();
   registerExpandCoordinatesPass();
@@ -82,6 +85,7 @@ void tile::registerPasses() {
   registerPrintBoundsPass();
   registerStageOperandsPass();
   registerAssignLayoutsPass();
+  registerReconcileSharedPass();
   registerAllocateSharedPass();
   registerInsertBarriersPass();
   registerAddExchangeSpacePass();

@@ -11,6 +11,7 @@ tile_library(TileTransforms
   IntegerBuilder.cpp
   NormalizeLoops.cpp
   PrintBounds.cpp
+  ReconcileShared.cpp
   RemoveMasks.cpp
   BuildPlan.cpp
   LowerMessages.cpp

@@ -141,6 +141,14 @@ def PipelineLoopsPass : Pass<"tile-pipeline-loops", "::mlir::tile::KernelOp"> {
   let summary = "Feed the products in loops from rings of asynchronous copies";
 }
 
+def ReconcileSharedPass : Pass<"tile-reconcile-shared", "::mlir::tile::KernelOp"> {
+  let summary = "Keep the copies that a program's CTAs have of a shared buffer alike";
+  let description = [{
+    Each CTA makes every write to its own copy. After one whose duplicate indices may resolve
+    differently in each, they all store the first CTA's outcome.
+  }];
+}
+
 def AllocateSharedPass : Pass<"tile-allocate-shared", "::mlir::tile::KernelOp"> {
   let summary = "Place buffers and scratch in shared memory";
 }
