@@ -105,6 +105,24 @@ MatrixInstruction getMfma(Format format, int64_t side, int64_t k, int64_t run = 
   return instruction;
 }
 
+/// A WMMA of 32 lanes. The two halves of the warp take turns along k, with `run` elements each.
+MatrixInstruction getWmma(Format format, int64_t k, int64_t run = 8) {
+  MatrixInstruction instruction = describe("wmma", format, 16, 16, k);
+  instruction.a = Fragment(16, k)
+                      .take(Level::Register, kColumns, run)
+                      .take(Level::Lane, kRows, 16)
+                      .take(Level::Lane, kColumns, 2)
+                      .rest(kColumns)
+                      .layout;
+  instruction.b = instruction.a.permute({1, 0});
+  instruction.accumulator = Fragment(16, 16)
+                                .take(Level::Register, kRows, 8)
+                                .take(Level::Lane, kColumns, 16)
+                                .take(Level::Lane, kRows, 2)
+                                .layout;
+  return instruction;
+}
+
 } // namespace
 
 std::vector<MatrixInstruction> getAmpereInstructions() {
@@ -126,6 +144,24 @@ std::vector<MatrixInstruction> getCdna3Instructions() {
   return {getMfma(kF16, 32, 8),   getMfma(kF16, 16, 16),  getMfma(kBF16, 32, 8),
           getMfma(kBF16, 16, 16), getMfma(kInt8, 32, 16), getMfma(kInt8, 16, 32),
           getMfma(kF64, 16, 4, 1)};
+}
+
+std::vector<MatrixInstruction> getCdna4Instructions() {
+  std::vector<MatrixInstruction> instructions = {getMfma(kF16, 32, 16),  getMfma(kF16, 16, 32),
+                                                 getMfma(kBF16, 32, 16), getMfma(kBF16, 16, 32),
+                                                 getMfma(kInt8, 32, 32), getMfma(kInt8, 16, 64),
+                                                 getMfma(kFp8, 32, 16),  getMfma(kFp8, 16, 32)};
+  llvm::append_range(instructions, getCdna3Instructions());
+  return instructions;
+}
+
+std::vector<MatrixInstruction> getRdna4Instructions() {
+  return {getWmma(kF16, 16, 4), getWmma(kBF16, 16, 4), getWmma(kInt8, 16), getWmma(kFp8, 16)};
+}
+
+std::vector<MatrixInstruction> getCdna5Instructions() {
+  return {getWmma(kF16, 32), getWmma(kBF16, 32), getWmma(kInt8, 64), getWmma(kFp8, 128),
+          getWmma(kFp8, 64)};
 }
 
 } // namespace mlir::tile

@@ -10,6 +10,9 @@ namespace mlir::tile {
 std::vector<MatrixInstruction> getAmpereInstructions();
 std::vector<MatrixInstruction> getHopperInstructions();
 std::vector<MatrixInstruction> getCdna3Instructions();
+std::vector<MatrixInstruction> getCdna4Instructions();
+std::vector<MatrixInstruction> getRdna4Instructions();
+std::vector<MatrixInstruction> getCdna5Instructions();
 
 } // namespace mlir::tile
 

@@ -1,14 +1,18 @@
 find_package(GTest REQUIRED)
 
 tile_tool(tile-unit-tests
+  AmdLayoutTest.cpp
+  InstructionTest.cpp
   LayoutTest.cpp
   Simulator/AsyncTest.cpp
   Simulator/Harness.cpp
   Simulator/MemoryTest.cpp
   Simulator/OrderTest.cpp
+  ToolchainTest.cpp
   LINK
   GTest::gtest_main
   TileChips
   TileCompiler
   TileSimulator
 )
+file(COPY ${PROJECT_SOURCE_DIR}/third_party/amd-layouts DESTINATION ${PROJECT_BINARY_DIR}/test)

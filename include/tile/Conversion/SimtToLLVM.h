@@ -37,7 +37,7 @@ public:
   LogicalResult run(ModuleOp module);
 
 protected:
-  VendorLowering(const Chip &chip, StringRef deviceScope, const Fp8Instructions *fp8)
+  VendorLowering(const Chip &chip, StringRef deviceScope, const Fp8Instructions &fp8)
       : chip(chip), deviceScope(deviceScope), fp8(fp8) {}
 
   /// Sets the vendor's attributes.
@@ -82,7 +82,7 @@ private:
 
   /// The synchronisation scope of the whole device.
   StringRef deviceScope;
-  const Fp8Instructions *fp8;
+  const Fp8Instructions &fp8;
 };
 
 /// Whether `op` asks for the hardware's fast form.

@@ -107,7 +107,7 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   legalizeFloatOps(kernel);
   shareReciprocals(kernel);
   expandIntegerOps(kernel);
-  expandCasts(kernel, chip.hasFp8Conversions ? fp8 : nullptr);
+  expandCasts(kernel, chip.hasFp8Conversions ? &fp8 : nullptr);
   expandFloatAtomics(kernel);
 
   declareKernel(kernel);

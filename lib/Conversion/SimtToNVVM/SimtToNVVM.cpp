@@ -67,7 +67,7 @@ NVVM::MMALayout getMatrixLayout(bool transposed) {
 
 class NvidiaLowering : public VendorLowering {
 public:
-  explicit NvidiaLowering(const Chip &chip) : VendorLowering(chip, "device", &kFp8) {}
+  explicit NvidiaLowering(const Chip &chip) : VendorLowering(chip, "device", kFp8) {}
 
   void declareKernel(func::FuncOp kernel) override {
     using NVVM::NVVMDialect;

@@ -9,6 +9,7 @@
 namespace mlir::tile::simt {
 
 Values lowerToMfma(ScalarBuilder &b, MmaOp op);
+Values lowerToWmma(ScalarBuilder &b, MmaOp op);
 
 } // namespace mlir::tile::simt
 

@@ -45,9 +45,36 @@ Value shuffleInRow(ScalarBuilder &b, Value value, uint32_t mask) {
   return value;
 }
 
+Value narrowToFp8(ScalarBuilder &b, Value first, Value second, Type fp8) {
+  // The instruction overflows unless a mode is set that would change `f16` too.
+  double largest = APFloat::getLargest(cast<FloatType>(fp8).getFloatSemantics()).convertToDouble();
+  auto clamp = [&](Value value) {
+    value = b.apply<arith::MaximumFOp>(value, b.real(value.getType(), -largest));
+    return b.apply<arith::MinimumFOp>(value, b.real(value.getType(), largest));
+  };
+  first = clamp(first);
+  second = clamp(second);
+  Type word = b.getI32Type();
+  Value packed = isa<Float8E5M2Type>(fp8)
+                     ? Value(ROCDL::CvtPkBf8F32Op::create(b, word, first, second, b.i32(0), false))
+                     : Value(ROCDL::CvtPkFp8F32Op::create(b, word, first, second, b.i32(0), false));
+  return LLVM::BitcastOp::create(b, VectorType::get(2, b.getI8Type()),
+                                 b.resize(packed, b.getI16Type()));
+}
+
+Value widenFp8(ScalarBuilder &b, Value pair, Type fp8) {
+  Value word = b.resize(LLVM::BitcastOp::create(b, b.getI16Type(), pair), b.getI32Type());
+  auto floats = VectorType::get(2, b.getF32Type());
+  if (isa<Float8E5M2Type>(fp8))
+    return ROCDL::CvtPkF32Bf8Op::create(b, floats, word, false);
+  return ROCDL::CvtPkF32Fp8Op::create(b, floats, word, false);
+}
+
+constexpr Fp8Instructions kFp8 = {narrowToFp8, widenFp8};
+
 class AmdLowering : public VendorLowering {
 public:
-  explicit AmdLowering(const Chip &chip) : VendorLowering(chip, "agent", nullptr) {}
+  explicit AmdLowering(const Chip &chip) : VendorLowering(chip, "agent", kFp8) {}
 
   void declareKernel(func::FuncOp kernel) override {
     Builder b(kernel.getContext());
@@ -130,7 +157,9 @@ public:
 
   static void lower(ScalarBuilder &b, PauseOp) { ROCDL::SSleepOp::create(b, 1); }
 
-  static Values lower(ScalarBuilder &b, MmaOp op) { return lowerToMfma(b, op); }
+  Values lower(ScalarBuilder &b, MmaOp op) const {
+    return chip.warpSize == 64 ? lowerToMfma(b, op) : lowerToWmma(b, op);
+  }
 
 private:
   Value getThreadId(ScalarBuilder &b) const {
