@@ -3,6 +3,9 @@ find_package(GTest REQUIRED)
 tile_tool(tile-unit-tests
   AmdLayoutTest.cpp
   InstructionTest.cpp
+  IndexWidthTest.cpp
+  Interpreter.cpp
+  IntervalTest.cpp
   LayoutTest.cpp
   Simulator/AsyncTest.cpp
   Simulator/Harness.cpp
@@ -14,5 +17,6 @@ tile_tool(tile-unit-tests
   TileChips
   TileCompiler
   TileSimulator
+  TileTransforms
 )
 file(COPY ${PROJECT_SOURCE_DIR}/third_party/amd-layouts DESTINATION ${PROJECT_BINARY_DIR}/test)

@@ -62,7 +62,7 @@ def Tile_CoordinatesOp : Tile_Op<"coordinates", [Pure]> {
                        OptionalAttr<I64Attr>:$group);
   let results = (outs Variadic<Tile_Position>:$results);
   let assemblyFormat = [{
-    $program `in` `(` $extents `)` (`group` $group^)? attr-dict
+    $program `in` ` ` `(` $extents `)` (`group` $group^)? attr-dict
     `:` type($program) `->` type($results)
   }];
   let hasVerifier = 1;
