@@ -161,7 +161,7 @@ tile.kernel @launch(%x: !matrix, %n: i64, %flag: i1) {
   // CHECK: tile.launch %1 for %arg1 {
   tile.launch %clusters for %n {
   ^bb0(%cluster: i64):
-    // CHECK: tile.coordinates %arg3 in(%arg1, %arg1) group 8 : i64 -> i64, i64
+    // CHECK: tile.coordinates %arg3 in (%arg1, %arg1) group 8 : i64 -> i64, i64
     %4:2 = tile.coordinates %cluster in(%n, %n) group 8 : i64 -> i64, i64
   }
 }
