@@ -7,7 +7,7 @@
 
 namespace mlir::tile::python {
 
-enum class Call::Tag : uint8_t { None, Bool, Int, Float, Text, NumPy, Array, Tuple, List, Object };
+enum class Call::Tag : uint8_t { None, Bool, Int, Float, Text, NumPy, Array, Sequence, Object };
 
 /// A parameter, or an item of a tuple or list within one.
 struct Call::Place {
@@ -52,7 +52,9 @@ void Call::addSequence(const Place &place, nb::handle sequence, Visit visit) {
   // A list may change while its items are read, and so is read from a copy.
   nb::tuple items(sequence);
   auto count = Py_ssize_t(items.size());
-  append(PyList_Check(sequence.ptr()) ? Tag::List : Tag::Tuple, count);
+  // The type tells a list from a tuple, and gives a named tuple its fields.
+  append(Tag::Sequence, count);
+  addIdentity(sequence.type());
   for (Py_ssize_t index = 0; index < count; ++index)
     visit(Place{place.name, &place, index, place.depth + 1}, NB_TUPLE_GET_ITEM(items.ptr(), index));
 }
@@ -161,18 +163,22 @@ void Call::addConstant(const Place &place, nb::handle value) {
     append(Tag::Text, size);
     key.append(text, size);
     return;
-  } else if (PyTuple_CheckExact(object) || PyList_CheckExact(object)) {
+  } else if (PyTuple_Check(object) || PyList_Check(object)) {
     return addSequence(place, value,
                        [&](const Place &at, nb::handle item) { addConstant(at, item); });
   } else if (PyType_IsSubtype(Py_TYPE(object),
                               reinterpret_cast<PyTypeObject *>(getImports().numpyScalar.ptr()))) {
     // Each is a new object, so it goes by its type and its bytes.
     append(Tag::NumPy);
-    addConstant(place, value.type());
+    addIdentity(value.type());
     return addConstant(place, value.attr("tobytes")().attr("hex")());
   }
-  append(Tag::Object, reinterpret_cast<uintptr_t>(object));
-  held.push_back(nb::borrow(value));
+  addIdentity(value);
+}
+
+void Call::addIdentity(nb::handle object) {
+  append(Tag::Object, reinterpret_cast<uintptr_t>(object.ptr()));
+  held.push_back(nb::borrow(object));
 }
 
 void Call::finish() {

@@ -30,7 +30,7 @@ public:
   nb::list getLeaves() const;
   /// The part of the key that tells sizes. Unlike the rest, it means the same in every process.
   nb::list getSizeClasses() const;
-  /// The constants that the key names by address. Whoever keeps the key must keep these.
+  /// The objects that the key names by address. Whoever keeps the key must keep these.
   nb::list getHeld() const;
 
 private:
@@ -41,6 +41,7 @@ private:
   void addConstant(const Place &place, nb::handle value);
   bool addScalar(nb::handle value, bool sized);
   void addArray(const ArrayView &view, bool sized);
+  void addIdentity(nb::handle object);
   void addSizeClass(int64_t size);
   template <typename... Fields>
   void append(Fields... fields);

@@ -16,7 +16,7 @@ WHOLE_BYTES = 1 << 28
 def _map_arrays(function, value):
     if isinstance(value, (tuple, list)):
         items = [_map_arrays(function, item) for item in value]
-        return items if isinstance(value, list) else tuple(items)
+        return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
     return function(value) if isinstance(value, np.ndarray) else value
 
 

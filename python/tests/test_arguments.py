@@ -6,10 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from gpu_mirror import mirrored
 
 import tilewright as tw
 from tilewright import _frontend
-from tilewright._arrays import CUDA, Strided
+from tilewright._arrays import CUDA, HOST, Strided
 from tilewright._dtypes import MLIR_NAMES
 
 pytestmark = pytest.mark.targets("sm_90a")
@@ -102,6 +103,18 @@ def test_nests(run):
     assert out[0] == 131
     run(gather, out, [collections.namedtuple("Pair", "x n")(x, 500), (20, [y])])
     assert out[0] == 561
+
+
+def test_named_tuples_keep_their_fields(run):
+    @tw.kernel
+    def subtract(out, pair):
+        for _ in tw.grid(1):
+            out[0] = pair.left - pair.right
+
+    out = np.zeros(1, "int32")
+    for fields, expected in ("left right", 5), ("right left", -5):
+        run(subtract, out, collections.namedtuple("Pair", fields)(7, 2))
+        assert out[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -245,6 +258,21 @@ def test_a_read_only_array_is_not_written(library):
 def test_an_array_that_cannot_be_used(array, message):
     with pytest.raises(tw.LaunchError, match=f"argument 'x'.*{message}"):
         copy(array, np.zeros((2, 2), "float32"))
+
+
+def test_the_mirror_behind_gpu_tests_keeps_overlaps_and_surroundings():
+    memory = np.arange(100, dtype="int16").reshape(10, 10)
+    sparse = np.zeros((3, 1 << 26), "int16")[::-1, :4]
+    expected = memory.copy()
+    expected[6:3:-1, 1:9:2] = sparse[...] = 1000
+    with mirrored((sparse, memory[6:3:-1, 1:9:2], memory.T), HOST) as (x, y, whole):
+        assert y.address - whole.address == 122
+        assert (
+            whole.address != memory.ctypes.data and (whole.address - memory.ctypes.data) % 256 == 0
+        )
+        copy(x, y)
+        assert memory.max() == 99
+    np.testing.assert_array_equal(memory, expected)
 
 
 def test_arrays_on_different_devices():

@@ -8,10 +8,12 @@ import os
 import pickle
 import pydoc
 import re
+import runpy
 import subprocess
 import sys
 import types
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -82,12 +84,13 @@ def test_options_make_a_new_kernel():
         ({"num_ctas": 32}, "up to 16"),
         ({"num_stages": True}, "num_stages must be a positive integer"),
         ({"max_grid": 0}, "max_grid must be a positive integer"),
-        ({"group": "8"}, "group must be a positive integer"),
+        ({"group": [8]}, "group must be a positive integer"),
         ({"index_bits": 16}, "index_bits must be 64"),
         ({"BLOCK": 16}, "no option 'BLOCK'.*num_warps"),
     ],
 )
 def test_bad_options(options, message):
+    scale.options(num_warps=4), scale.options(num_stages=1)  # Equal values that are allowed.
     for configure in scale.options, tw.kernel:
         with pytest.raises(tw.CompileError, match=message):
             configure(**options)
@@ -269,6 +272,13 @@ def test_threads_compile_and_launch_at_once():
 
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         assert all(pool.map(work, range(12)))
+
+
+def test_the_manuals_examples(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    examples = re.findall(r"(?s)```python\n(.*?)```", manual.partition("## PyTorch")[0])
+    (tmp_path / "examples.py").write_text("\n".join(examples))
+    assert {"scale", "double"} <= runpy.run_path(str(tmp_path / "examples.py")).keys()
 
 
 def test_a_bad_seed(monkeypatch):

@@ -79,6 +79,17 @@ def test_tensors_that_cannot_be_used(device, make, message):
         affine(x, torch.empty(4, device=device), 1)
 
 
+def test_a_bare_call_under_torch_compile_runs_eagerly(device):
+    def function(x):
+        y = torch.empty_like(x)
+        affine(x + 1, y, 2)
+        return y + 1
+
+    assert (
+        torch.compile(function, backend="eager")(torch.ones(3, device=device)).tolist() == [5] * 3
+    )
+
+
 def test_the_manuals_custom_op(device, tmp_path):
     section = MANUAL.read_text().partition("### Custom ops")[2]
     (tmp_path / "example.py").write_text(re.search(r"(?s)```python\n(.*?)```", section)[1])

@@ -82,7 +82,7 @@ class _Tuned(Definition):
 
         self._base, self._progress = base, progress
         self._configs = [self._split(config, tuned) for config in configs]
-        # For each key that is being tuned or has been, the configurations from best to worst.
+        # For each key that has been tuned, the configurations from best to worst.
         self._rankings: dict[str, list[int]] = {}
         # Trials that shared a GPU would spoil each other's times.
         self._lock = threading.Lock()
@@ -115,21 +115,28 @@ class _Tuned(Definition):
                 ranking = self._rankings[key] = self._rank(outcomes, call, home)
                 _cache.store(key, json.dumps(ranking).encode())
 
-        errors: list[Exception] = []
-        for index in ranking or range(len(outcomes)):
-            outcome = _compile(outcomes[index], call)
-            if isinstance(outcome, Entry):
-                return outcome._replace(settled=bool(ranking) and not errors)
-            errors.append(outcome)
-        raise self._give_up(errors[0])
+        ranked = [outcomes[index] for index in ranking] if ranking else outcomes
+        entries = [outcome for outcome in ranked if isinstance(outcome, Entry)]
+        if not entries:
+            assert isinstance(ranked[0], Exception)
+            raise self._give_up(ranked[0])
+        return entries[0]._replace(alternatives=tuple(entries[1:]), settled=bool(ranking))
 
     def replace(
         self, arguments: Arguments, call: _native.Call, options: Options, failed: Entry
     ) -> Entry | None:
         # The best configuration for one size may have a requirement that a similar size breaks.
-        if isinstance(_compile(failed, call), Entry):
+        error = _compile(failed, call)
+        if isinstance(error, Entry):
             return None
-        return self.specialize(arguments, call, options, launching=False)
+        others = failed.alternatives
+        if not all(entry.are_current() for entry in others):
+            best = self.specialize(arguments, call, options, launching=False)
+            others = (best, *best.alternatives)
+        for entry in others:
+            if isinstance(_compile(entry, call), Entry):
+                return entry
+        raise self._give_up(error)
 
     def _translate(
         self, config: _Config, arguments: Arguments, call: _native.Call, options: Options

@@ -35,9 +35,11 @@ class Entry(NamedTuple):
     digest: str = ""
     """Of the IR and the options."""
     held: object = None
-    """The constants whose addresses are in the key."""
+    """The objects whose addresses are in the key."""
     config: Mapping[str, object] = {}
     """What the tuner chose."""
+    alternatives: tuple["Entry", ...] = ()
+    """The tuner's other choices, the best first."""
     settled: bool = True
     """Whether later calls with this key may use the entry."""
 
@@ -117,8 +119,8 @@ class FunctionDefinition(Definition):
             if value is None:
                 return None
             if isinstance(value, tuple | list):
-                items = map(describe, value)
-                return list(items) if isinstance(value, list) else tuple(items)
+                rebuild = list if isinstance(value, list) else getattr(value, "_make", tuple)
+                return rebuild(map(describe, value))
             leaf = next(leaves)
             if isinstance(leaf, Strided):
                 return _frontend.ArraySpec(leaf.dtype, len(leaf.shape))
@@ -138,8 +140,8 @@ class FunctionDefinition(Definition):
         reads = translation.reads
         source = _native.Source(translation.text, f"<{self.name}>", None)
         return _load(source, options, home)._replace(
-            items=tuple(map(tuple, reads.items)),
-            attributes=tuple(map(tuple, reads.attributes)),
+            items=tuple(reads.items),
+            attributes=tuple(reads.attributes),
             has_contents=bool(reads.contents),
             are_current=reads.are_current,
         )

@@ -44,6 +44,7 @@ class Kernel(_native.Launcher[P]):
             if parameter.default is not parameter.empty:
                 defaults[name] = parameter.default
         self._definition, self._options = definition, options
+        self._derived: dict[object, Kernel[P]] = {}
         self._table = definition.tables[options]
         super().__init__(traits, defaults, self._table)
 
@@ -54,7 +55,13 @@ class Kernel(_native.Launcher[P]):
 
     def options(self, **changes: Unpack[OptionChanges]) -> "Kernel[P]":
         """A new kernel with these options changed. `None` lets the compiler choose."""
-        return Kernel(self._definition, self._options.changed(changes))
+        # This may stand in a hot loop. The types keep 4.0 from passing for 4.
+        key = (*changes.items(), *map(type, changes.values()))
+        try:
+            return self._derived[key]
+        except (KeyError, TypeError):
+            options = self._options.changed(changes)
+        return self._derived.setdefault(key, Kernel(self._definition, options))
 
     def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """What a call with these arguments would do. It compiles, but launches nothing."""

@@ -1,9 +1,10 @@
 """A kernel's options, and the values that each may take."""
 
 import dataclasses
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any, Final, TypedDict
+
+import numpy as np
 
 from . import _native
 from ._errors import OptionError
@@ -63,6 +64,6 @@ def _check(name: str, value: Any) -> Any:
             raise OptionError(f"target must be one of {', '.join(_native.TARGETS)}, not {value!r}")
         return value
     wanted, allows = _RULES[name]
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not allows(value):
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not allows(int(value)):
         raise OptionError(f"{name} must be {wanted}, or None, not {value!r}")
-    return operator.index(value)
+    return int(value)
