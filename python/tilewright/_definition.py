@@ -101,6 +101,7 @@ class FunctionDefinition(Definition):
                 f"tw.kernel takes a Python function, not {type(function).__name__}; "
                 "its options go by keyword"
             )
+        _frontend.remember_source(function)
         signature = inspect.signature(function)
         for parameter in signature.parameters.values():
             if parameter.kind is parameter.VAR_KEYWORD:

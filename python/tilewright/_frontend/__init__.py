@@ -8,11 +8,13 @@ would; for the rest it writes ops. Calls are inlined, and branches and loops bec
 | `source`, `reads` | Find the function's source, and the constants around it |
 | `statements`, `expressions`, `calls`, `operators`, `attributes` | The interpreter |
 | `branches`, `loops`, `grid`, `merging` | Control flow, and the values that pass through it |
-| `numbers`, `shapes`, `arithmetic`, `memory`, `collectives`, `messages`, `builtins` | The functions |
+| `numbers`, `shapes`, `arithmetic`, `memory`, `collectives` | The language's types and functions |
+| `builtins`, `messages` | Python's own functions, `print` and `assert` |
 | `values`, `context`, `builder`, `intrinsics` | What those share |
 """
 
 import inspect
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
@@ -25,9 +27,10 @@ from .builder import quote
 from .context import Call, Context
 from .messages import NeverLaunches
 from .reads import Reads, rebuild_tuple
+from .source import remember_source
 from .values import Array, Refusal, Tile, Value
 
-__all__ = ["ArraySpec", "Reads", "Translation", "const_parameters", "translate"]
+__all__ = ["ArraySpec", "Reads", "Translation", "const_parameters", "remember_source", "translate"]
 
 _SCALARS: dict[object, DType] = {bool: bool_, int: int64, float: float64}
 
@@ -77,6 +80,9 @@ def translate(function: Callable[..., Any], arguments: Mapping[str, object]) -> 
         message = str(refusal)
     except RecursionError:
         message = "this code is nested too deeply to translate; split it into shorter statements"
+    except Exception as error:
+        # An object of the user's may raise anything from any of its special methods.
+        message = f"cannot translate this ({type(error).__name__}: {error})"
     frames = [call.frame() for call in cx.calls]
     if not frames and (code := getattr(function, "__code__", None)):
         frames = [Frame(code.co_filename, code.co_firstlineno, function=code.co_name)]
@@ -89,7 +95,8 @@ def _translate(
     constants = const_parameters(function)
     if not isinstance(function, FunctionType):
         raise Refusal(f"a kernel must be a Python function, but is {type(function).__name__}")
-    call = Call(calls.closure_of(cx, function), site="")
+    closure = calls.closure_of(cx, function)
+    call = Call(closure, site="")
     parameters: list[str] = []
 
     def declare(name: str, description: Any) -> Value:
@@ -113,8 +120,10 @@ def _translate(
         name: cx.reads.capture(given) if name in constants else declare(name, given)
         for name, given in arguments.items()
     }
+    # A decorator's wrapper has the signature of what it wraps, but parameters of its own.
+    given = inspect.BoundArguments(inspect.signature(function), OrderedDict(values))
     try:
-        result = calls.run_body(cx, call, values)
+        result = calls.run_body(cx, call, calls.bind(closure, given.args, given.kwargs))
         cx.calls.append(call)
         if cx.phase != "done":
             raise Refusal(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .. import _language as tw
 from .._dtypes import DType, bool_, float32, float64, int64, uint64
-from .builder import Builder
+from .builder import Block, Builder
 from .intrinsics import implements
 from .numbers import (
     INT64_MAX,
@@ -122,16 +122,31 @@ def _power(ir: Builder, base: Operand, exponent: Operand) -> Tile:
         return ir.elementwise("math.powf", *_align(ir, values, dtype))
     if is_number(base) and base == 2:
         return binary(ir, "<<", 1, exponent)
-    factor, count, result = _align(ir, (base, exponent, 1), dtype)
+    return _integer_power(ir, *_align(ir, (base, exponent, 1), dtype))
+
+
+def _integer_power(ir: Builder, factor: Tile, count: Tile, result: Tile) -> Tile:
+    """`factor ** count` by squaring, starting from `result`, which holds ones."""
     # Of the negative powers, only those of 1 and -1 are not truncated to 0.
     vanishes = binary(
         ir, "&", compare(ir, "<", count, 0), compare(ir, "!=", absolute(ir, factor), 1)
     )
-    for place in range(64):
-        is_set = compare(ir, "!=", binary(ir, "&", count, 1 << place), 0)
-        result = select(ir, is_set, apply(ir, "*", result, factor), result)
-        factor = apply(ir, "*", factor, factor)
-    return binary(ir, "*", result, invert(ir, vanishes))
+    zero, one, width = (literal(ir, bound, int64).ref for bound in (0, 1, 64))
+    turn, so_far = Tile(ir.name(), int64, plain=True), replace(result, ref=ir.name())
+
+    def square_and_multiply() -> None:
+        is_odd = binary(ir, "&", binary(ir, ">>", count, binary(ir, "-", 63, turn)), 1)
+        square = apply(ir, "*", so_far, so_far)
+        updated = select(ir, convert(ir, is_odd, bool_), apply(ir, "*", square, factor), square)
+        ir.emit(f"scf.yield {updated.ref} : {updated.type}")
+
+    ir.within(body := Block(), square_and_multiply)
+    loop = ir.value(
+        f"scf.for {turn.ref} = {zero} to {width} step {one} "
+        f"iter_args({so_far.ref} = {result.ref}) -> ({result.type}) : i64 {body.region()}",
+        speculable=False,
+    )
+    return binary(ir, "*", replace(result, ref=loop), invert(ir, vanishes))
 
 
 def compare(ir: Builder, symbol: str, left: Value, right: Value) -> Tile:

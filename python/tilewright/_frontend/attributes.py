@@ -68,9 +68,9 @@ def instead(name: str) -> str:
 
 def attribute(cx: Context, value: Value, name: str) -> Value:
     """Looks up an attribute."""
-    if isinstance(value, Tile) or (isinstance(value, int | float) and name in _TILE_METHODS):
-        if name in _TILE_METHODS:
-            return Partial(_TILE_METHODS[name], (value,))
+    if isinstance(value, Tile | int | float) and name in _TILE_METHODS:
+        return Partial(_TILE_METHODS[name], (value,))
+    if isinstance(value, Tile):
         if name == "T":
             return shapes.transpose(cx, value)
         shape = value.shape

@@ -74,7 +74,7 @@ def _meet(call: Call, slot: Slot, traces: Sequence[Trace], end: Position) -> _Me
         if left and (ends_program or trace.read(call.returned) is True):
             value = ABSENT
         elif isinstance(value, Unset) and (not left or value.hidden is CLASH):
-            unset = unset or _why_unset(call, slot, value)
+            unset = unset or value.reason or _in_one_branch(call, slot)
             unset = value.reason if value.hidden is CLASH else unset
         changed |= value is not ABSENT and slot in trace.writes
         trees.append(freeze(value, trace.read))
@@ -99,9 +99,7 @@ def subject(slot: Slot) -> str:
     return f"'{slot.name}'" if slot.name.isidentifier() else slot.name
 
 
-def _why_unset(call: Call, slot: Slot, value: Unset) -> str:
-    if not value.reason.endswith("is read before it is set"):
-        return value.reason
+def _in_one_branch(call: Call, slot: Slot) -> str:
     return (
         f"'{slot.name}' is set in only one branch of the run-time condition on line "
         f"{call.node.lineno}; give it a value before that line, or in both branches"

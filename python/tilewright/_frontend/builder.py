@@ -1,11 +1,11 @@
 """Writes MLIR text, one op at a time, each with its place in the user's source."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .._dtypes import DType
-from .values import Refusal, Shape, Tile
+from .values import Refusal, Shape, Tile, Value
 
 MAX_OPS = 100_000
 
@@ -64,6 +64,13 @@ class Builder:
         defined = f"{', '.join(results)} = " if results else ""
         self.block.lines.append(f"{defined}{text} {self.location()}")
         self.block.speculable &= speculable
+
+    def within(self, block: Block, code: Callable[[], Value]) -> Value:
+        """Runs `code`, which appends its ops to `block`."""
+        outer, self.block = self.block, block
+        result = code()
+        self.block = outer
+        return result
 
     def value(self, text: str, speculable: bool = True) -> str:
         """Appends an op with one result, and returns its name."""

@@ -1,8 +1,9 @@
-"""Calls: intrinsics are implemented, the user's functions inlined, and libraries' run on constants."""
+"""Calls. The user's functions are inlined, and those of libraries run, on constants only."""
 
 import dataclasses
 import functools
 import sys
+from collections.abc import Sequence
 from types import FunctionType, MethodType
 
 import numpy as np
@@ -41,7 +42,8 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
     if not callable(function):
         advice = "; x.size is a number and x.shape a tuple" if not is_constant(function) else ""
         raise Refusal(f"cannot call {describe(function)}{advice}")
-    module = getattr(function, "__module__", None) or type(function).__module__
+    module = getattr(function, "__module__", None)
+    module = module or ("" if isinstance(function, FunctionType) else type(function).__module__)
     is_library = module.partition(".")[0] in _LIBRARIES
     if isinstance(function, FunctionType) and not is_library:
         return inline(cx, closure_of(cx, function), args, keywords)
@@ -77,6 +79,8 @@ def _call_python(
         or (package == "builtins" and name in _PURE_BUILTINS)
     ):
         raise Refusal(f"{full_name}() is not available in a kernel; pass its result as an argument")
+    if package == "triton" and "language" in module:
+        raise Refusal(f"{name}() is Triton's, not Tilewright's{attributes.instead(name)}")
     result = operators.fold(function, *args, **keywords)
     if is_foreign_array(result) or "random" in module:
         raise Refusal(f"{full_name}() is not available in a kernel{attributes.instead(name)}")
@@ -88,22 +92,28 @@ def closure_of(cx: Context, function: FunctionType) -> Closure:
     cx.reads.attribute(function, "__code__")
     definition = find_definition(function)
     names = function.__code__.co_varnames[: function.__code__.co_argcount]
-    defaults = {}
+    keyword_only = function.__kwdefaults__ or {}
+    defaults = {name: cx.reads.item(keyword_only, name) for name in keyword_only}
     if values := function.__defaults__:
         captured = cx.reads.capture(cx.reads.attribute(function, "__defaults__"))
-        defaults = dict(zip(names[-len(values) :], captured, strict=False))
-    return Closure(
-        definition, function, defaults | (cx.reads.capture(function.__kwdefaults__) or {})
-    )
+        defaults |= dict(zip(names[-len(values) :], captured, strict=False))
+    return Closure(definition, function, defaults)
+
+
+def bind(closure: Closure, args: Sequence[Value], keywords: dict[str, Value]) -> dict[str, Value]:
+    """The value of each parameter."""
+    try:
+        bound = closure.definition.signature.bind(*args, **keywords)
+    except TypeError as error:
+        raise Refusal(f"{closure.definition.name}(): {error}") from None
+    given = dict(bound.arguments)
+    bound.apply_defaults()
+    return bound.arguments | closure.defaults | given
 
 
 def inline(cx: Context, closure: Closure, args: list[Value], keywords: dict[str, Value]) -> Value:
     """Translates a function's body in place of a call."""
     definition = closure.definition
-    try:
-        bound = definition.signature.bind(*args, **keywords)
-    except TypeError as error:
-        raise Refusal(f"{definition.name}(): {error}") from None
     if len(cx.calls) > MAX_DEPTH:
         sites = [outer.definition for outer in cx.calls]
         if sites.count(definition) > 1:
@@ -112,11 +122,7 @@ def inline(cx: Context, closure: Closure, args: list[Value], keywords: dict[str,
             f"calls are nested more than {MAX_DEPTH} deep. Functions are inlined, so a recursion "
             "must end on a condition that is a constant; write a loop instead"
         )
-    missing = {
-        name: value for name, value in closure.defaults.items() if name not in bound.arguments
-    }
-    bound.apply_defaults()
-    return run_body(cx, Call(closure, cx.alias()), bound.arguments | missing)
+    return run_body(cx, Call(closure, cx.alias()), bind(closure, args, keywords))
 
 
 def run_body(cx: Context, frame: Call, arguments: dict[str, Value]) -> Value:

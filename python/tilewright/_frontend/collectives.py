@@ -158,6 +158,10 @@ def _first_extremum(cx: Context, symbol: str) -> Combine:
 
 def _extremum(symbol: str, cx: Context, x: Value, axis: Value, keepdims: Value) -> Tile:
     tile = _source(cx, x)
+    if isinstance(axis, Tile | float):
+        raise Refusal(
+            f"tw.{symbol} reduces along an axis; to compare two values, use tw.{symbol}imum"
+        )
     if tile.dtype == bool_:
         return _logical("|" if symbol == "max" else "&", cx, tile, axis, keepdims)
     if is_float(tile.dtype) and tile.dtype.itemsize == 1:
@@ -242,9 +246,10 @@ def _scan(
     cx: Context, sources: list[Tile], axis: Value, combine: Combine, reverse: Value, across: Value
 ) -> list[Tile]:
     results = [Tile(cx.name(), source.dtype, source.shape) for source in sources]
+    direction = " reverse" if _flag(reverse, "reverse") else ""
     cx.emit(
         f"tile.scan {', '.join(source.ref for source in sources)} "
-        f"axis {normalize_axis(axis, len(sources[0].shape))}{' reverse' * _flag(reverse, 'reverse')}"
+        f"axis {normalize_axis(axis, len(sources[0].shape))}{direction}"
         f"{_across(cx, across)} {_combiner(cx, sources, combine)}",
         [result.ref for result in results],
     )

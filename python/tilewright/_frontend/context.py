@@ -19,9 +19,7 @@ class Scope:
     """The variables of one call or comprehension."""
 
     def __init__(self, names: Iterable[str], parent: "Scope | FunctionType") -> None:
-        self.slots = {
-            name: Slot(name, Unset(f"'{name}' is read before it is set")) for name in names
-        }
+        self.slots = {name: Slot(name, Unset()) for name in names}
         self.parent = parent
 
     def find(self, name: str) -> Slot | FunctionType:
@@ -71,7 +69,7 @@ class Call:
         self.skip = Slot("", False)
         """Whether `break`, `continue` or `return` is skipping the statements that follow."""
         self.returned = Slot("", False)
-        self.result = Slot(f"the result of {self.definition.name}()", Unset(""))
+        self.result = Slot(f"the result of {self.definition.name}()", Unset())
 
     def owns(self, slot: Slot) -> bool:
         """Whether the slot is one of this function's variables."""
@@ -128,6 +126,8 @@ class Context(Builder):
         self.opening = Block()
         """Ops of the prologue that cannot stand there, and so open every program."""
         self.opening_prints = Block()
+        self.left_early: set[str] = set()
+        """The locations of loops known to break, which spares nested ones a pass at each level."""
         self._locations: dict[tuple[str, int, int, str], str] = {}
         self._journal: dict[Slot, Value] = {}
         self._horizon = 0
@@ -183,13 +183,6 @@ class Context(Builder):
                 slot.value = value
             self.block, self._journal, self._horizon = outer
             self.depth -= 1
-
-    def within(self, block: Block, code: Callable[[], Value]) -> Value:
-        """Runs `code`, which appends its ops to `block`."""
-        outer, self.block = self.block, block
-        result = code()
-        self.block = outer
-        return result
 
     def require_program(self, action: str) -> None:
         """Refuses an action with side effects, except where a program carries it out."""

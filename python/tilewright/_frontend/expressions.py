@@ -17,7 +17,6 @@ from .values import (
     Value,
     describe,
     is_constant,
-    require_set,
     shape_of,
 )
 
@@ -71,7 +70,7 @@ def _short_circuit(
 def _name(cx: Context, node: ast.Name) -> Value:
     found = cx.call.scope.find(node.id)
     if isinstance(found, Slot):
-        return require_set(found.value)
+        return found.read()
     return cx.reads.free_variable(found, node.id)
 
 

@@ -11,7 +11,7 @@ from .context import Context, Loop
 from .intrinsics import implements
 from .numbers import integer, position
 from .operators import combine_conditions
-from .values import CLASH, Grid, Refusal, Slot, Tile, Unset, Value, is_sequence, plural
+from .values import CLASH, Grid, Refusal, Slot, Tile, Unset, Value, is_sequence
 
 
 @implements(tw.grid)
@@ -34,10 +34,9 @@ def _check_place(cx: Context, node: ast.For, rank: int) -> None:
         )
     if node.orelse:
         raise Refusal("a kernel must end with its grid, so that loop cannot have an else clause")
-    if isinstance(node.target, ast.Tuple) and rank == 1:
+    if isinstance(node.target, ast.Tuple | ast.List) and rank == 1:
         raise Refusal(
-            f"this grid has one axis, but the loop names {plural(len(node.target.elts), 'coordinate')}; "
-            "a grid of one axis gives a scalar, not a tuple"
+            "a grid of one axis gives one coordinate, not a tuple: `for i in tw.grid(n):`"
         )
 
 

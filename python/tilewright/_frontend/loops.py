@@ -286,8 +286,10 @@ def range_loop(cx: Context, loop: Loop, steps: Range, body: Callable[[Value], No
     rises = isinstance(step, int) and step > 0 and not steps.backwards
     first, limit, iteration = counting(not rises)
     bounds = first, limit, step if rises else 1
-    if _for_loop(cx, loop, bounds, iteration, runs=bool(known_count)):
+    place = cx.alias()
+    if place not in cx.left_early and _for_loop(cx, loop, bounds, iteration, bool(known_count)):
         return True
+    cx.left_early.add(place)
 
     # Adding a larger step could overflow, which scf.for leaves to the passes.
     if rises and step != 1:
@@ -387,7 +389,11 @@ def while_loop(cx: Context, loop: Loop, test: Test, body: Code) -> bool:
                     cx.write(slot, value)
                 return loop.broke.value is not True
         loop.set_at_break = None
-    return _while_loop(cx, loop, test, body)
+    place = cx.alias()
+    can_finish = _while_loop(cx, loop, test, body, [loop.broke] * (place in cx.left_early))
+    if loop.broke.value is not False:
+        cx.left_early.add(place)
+    return can_finish
 
 
 def _fold_while(cx: Context, loop: Loop, test: Test, body: Code) -> bool:

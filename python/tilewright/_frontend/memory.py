@@ -17,6 +17,7 @@ from .numbers import (
     fits,
     integer,
     is_float,
+    literal,
     operand,
     position,
 )
@@ -218,6 +219,9 @@ def _fill(cx: Context, fill: Value, dtype: DType) -> str:
         )
     if is_number(fill) and fill == 0 and math.copysign(1, fill) > 0:
         return ""
+    # Conversion to an 8-bit float would saturate an infinity that fits.
+    if isinstance(fill, float) and math.isinf(fill):
+        return f" fill {literal(cx, fill, dtype).ref}"
     return f" fill {convert(cx, fill, dtype).ref}"
 
 
@@ -253,9 +257,10 @@ def _atomic(kind: str, cx: Context, x: Value, index: Value, *rest: Value) -> Til
         raise Refusal(f'order must be None or "relaxed", but is {describe(order)}')
     access = _access(cx, array, index, mask)
     *expected, tile = (coerce(cx, operand(v), array.dtype, access.shape, "a value") for v in values)
+    clauses = "".join(f" expected {each.ref}" for each in expected) + access.mask
     text = (
-        f"tile.atomic {kind}{' relaxed' if order else ''} {tile.ref}, {access.place}"
-        f"{''.join(f' expected {e.ref}' for e in expected)}{access.mask} : {tile.type}, {array.type}"
+        f"tile.atomic {kind}{' relaxed' if order else ''} {tile.ref}, {access.place}{clauses} "
+        f": {tile.type}, {array.type}"
     )
     return Tile(cx.value(text, speculable=False), array.dtype, access.shape)
 

@@ -1,8 +1,8 @@
 """Gives values that meet, after a branch or round a loop, one form that can pass through `scf`.
 
-A value is first frozen into a tree. `unify` turns two trees into a template, in which a hole (a tile
-or array without a name) stands wherever they differ. `flatten` lists what fills the holes on one
-path, and `thaw` makes a value from the template and the results of the `scf` op.
+A value is first frozen into a tree. `unify` turns two trees into a template, in which a hole (a
+tile or array without a name) stands wherever they differ. `flatten` lists what fills the holes on
+one path, and `thaw` makes a value from the template and the results of the `scf` op.
 """
 
 from collections.abc import Callable, Iterator
@@ -46,6 +46,7 @@ class Node:
 
 def freeze(value: Value, read: Callable[[Slot], Value] = lambda slot: slot.value) -> Value:
     """The tree of a value, with its lists' contents as `read` finds them."""
+    kind: tuple[Value, ...]
     match value:
         case Unset():
             return freeze(value.hidden, read)

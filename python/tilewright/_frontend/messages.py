@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from .. import _language as tw
 from .._dtypes import bool_
+from . import expressions
 from .builder import quote
 from .context import Context
 from .intrinsics import implements
@@ -77,8 +78,18 @@ def _print(
 def _message(value: Value) -> str:
     """A message is a constant, so a run-time value in it shows as its source."""
     if isinstance(value, Text):
-        return quote(value.spelling)
-    return quote("".join(p if isinstance(p, str) else "..." for p in pieces(value)))
+        return value.spelling
+    return "".join(piece if isinstance(piece, str) else "..." for piece in pieces(value))
+
+
+def _values_compared(cx: Context) -> str:
+    """The launcher shows what a requirement compared, but a comparison that folds is gone."""
+    node = cx.call.node
+    test = node.args[0] if isinstance(node, ast.Call) and node.args else None
+    if not isinstance(test, ast.Compare):
+        return ""
+    sides = [_message(expressions.evaluate(cx, side)) for side in (test.left, *test.comparators)]
+    return f" ({ast.unparse(test)} compares {' and '.join(sides)})"
 
 
 @implements(tw.require)
@@ -90,7 +101,8 @@ def _require(cx: Context, condition: Value, message: Value) -> None:
         )
     holds = truth(cx, condition)
     if holds is not True:
-        cx.emit(f"tile.require {convert(cx, holds, bool_).ref}, {_message(message)}")
+        text = _message(message) + (_values_compared(cx) if holds is False else "")
+        cx.emit(f"tile.require {convert(cx, holds, bool_).ref}, {quote(text)}")
     if holds is False and not cx.depth:
         raise NeverLaunches
 
@@ -103,4 +115,4 @@ def check(cx: Context, node: ast.Assert, condition: Value, message: Value) -> No
         return
     cx.require_program("assert")
     holds = convert(cx, condition if shape_of(condition) else truth(cx, condition), bool_)
-    cx.emit(f"tile.assert {holds.ref}, {_message(message)} : {holds.type}")
+    cx.emit(f"tile.assert {holds.ref}, {quote(_message(message))} : {holds.type}")

@@ -1,9 +1,10 @@
 """Element types: how they promote and convert, and how constants are rounded and spelled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -28,17 +29,24 @@ INT64_MAX = 2**63 - 1
 
 Operand = Tile | int | float
 
+_limits: Callable[[DType], Any] = ml_dtypes.finfo
+
 
 def is_float(dtype: DType) -> bool:
     """Whether it is a float type. NumPy gives those of ml_dtypes various kinds."""
     return dtype.kind not in "biu"
 
 
+def is_torch_dtype(value: Value) -> bool:
+    """Whether it is a dtype of PyTorch, which need not be installed."""
+    return type(value).__module__ == "torch" and type(value).__name__ == "dtype"
+
+
 def as_dtype(value: Value) -> DType:
     """The element type that a dtype of NumPy or PyTorch, a scalar type or a name stands for."""
     if isinstance(value, np.dtype) and value in MLIR_NAMES:
         return value
-    if isinstance(value, str) or type(value).__module__ == "torch":
+    if isinstance(value, str) or is_torch_dtype(value):
         name = str(value).removeprefix("torch.")
     else:
         name = getattr(value, "__name__", "") if isinstance(value, type) else ""
@@ -110,9 +118,9 @@ def convert_constant(value: int | float, dtype: DType) -> int | float:
 
 def _round(value: int | float, dtype: DType) -> float:
     """Rounds once, to nearest even. NumPy rounds twice on the way to the narrow types."""
-    if value == 0 or value != value:
+    if value == 0 or value != value or (dtype == float64 and isinstance(value, float)):
         return float(value)
-    info = ml_dtypes.finfo(dtype)
+    info = _limits(dtype)
     largest, size = float(info.max), abs(value)
     if size < 2**info.maxexp:
         exponent = size.bit_length() if isinstance(size, int) else math.frexp(size)[1]
@@ -130,7 +138,7 @@ def fits(value: int | float, dtype: DType) -> bool:
         return convert_constant(value, dtype) == value
     if isinstance(value, float) and not math.isfinite(value):
         return math.isnan(value) or bool(np.isinf(np.array(value).astype(dtype)))
-    return abs(value) <= float(ml_dtypes.finfo(dtype).max) or (
+    return abs(value) <= float(_limits(dtype).max) or (
         dtype.itemsize > 1 and math.isfinite(_round(value, dtype))
     )
 

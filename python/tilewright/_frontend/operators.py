@@ -11,7 +11,7 @@ from . import arithmetic, collectives, memory, shapes
 from .branches import branch
 from .context import Context
 from .loops import MAX_UNROLL
-from .numbers import constant_int, convert, integer, literal
+from .numbers import as_dtype, constant_int, convert, integer, is_torch_dtype, literal
 from .reads import from_python, rebuild_tuple, to_python
 from .values import (
     PASS_ARRAYS,
@@ -190,6 +190,7 @@ def compare(cx: Context, op: type[ast.AST], left: Value, right: Value) -> Value:
         return combine_conditions(cx, "|", (_equal(cx, left, item) for item in iterate(right)))
     symbol, function = COMPARISONS[op]
     if is_constant(left) and is_constant(right):
+        left, right = (as_dtype(v) if is_torch_dtype(v) else v for v in (left, right))
         return fold(function, left, right)
     if symbol in ("==", "!=") and any(
         is_sequence(value) or value is None or isinstance(value, str) for value in (left, right)

@@ -1,5 +1,6 @@
 """Takes constants from the Python program around a kernel, and notices when they change."""
 
+import builtins
 from collections.abc import Callable, Iterable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from .._dtypes import MLIR_NAMES
 from .values import List, Range, Refusal, Value
 
-_MISSING = object()
+# A dict is watched as a whole.
+_STABLE_TYPES = (int, float, str, tuple, dict, np.dtype, np.finfo, np.iinfo)
 _STABLE_PACKAGES = frozenset({"tilewright", "math", "numpy", "ml_dtypes", "operator", "builtins"})
 
 
@@ -65,7 +67,7 @@ class Reads:
         if isinstance(holder, ModuleType):
             stable = holder.__name__ in _STABLE_PACKAGES
         else:
-            stable = isinstance(holder, int | float | str | tuple | dict | np.dtype | np.finfo)
+            stable = isinstance(holder, _STABLE_TYPES)
         if not stable and self._is_new(holder, name):
             self.attributes.append((holder, name, value))
         return value
@@ -78,14 +80,17 @@ class Reads:
                 return self.capture(self.attribute(cell, "cell_contents"))
             except ValueError:
                 raise Refusal(f"'{name}' has no value yet in the enclosing function") from None
-        value = function.__globals__.get(name, _MISSING)
-        if value is _MISSING:
-            value = function.__builtins__.get(name, _MISSING)
-        elif self._is_new(function.__globals__, name):
-            self.items.append((function.__globals__, name, value))
-        if value is _MISSING:
+        if name in function.__globals__:
+            return self.item(function.__globals__, name)
+        if name not in vars(builtins):
             raise Refusal(f"name '{name}' is not defined")
-        return self.capture(value)
+        return vars(builtins)[name]
+
+    def item(self, holder: dict[str, Any], key: str) -> Value:
+        """`holder[key]` as a value, remembered."""
+        if self._is_new(holder, key):
+            self.items.append((holder, key, holder[key]))
+        return self.capture(holder[key])
 
     def capture(self, value: Any) -> Value:
         """An object that outlives the translation, as a value."""

@@ -1,8 +1,11 @@
 """Finds the syntax tree of a function, and what the interpreter needs to know about its names."""
 
 import ast
+import contextlib
 import functools
 import inspect
+import linecache
+import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, FunctionType
@@ -125,6 +128,9 @@ def _signature(arguments: ast.arguments) -> inspect.Signature:
 
 
 _definitions: weakref.WeakKeyDictionary[CodeType, Definition] = weakref.WeakKeyDictionary()
+_snapshots: dict[str, list[str]] = {}
+# File times lag the clock a little.
+_IMPORT_TIME = time.time() - 1
 
 
 def find_definition(function: FunctionType) -> Definition:
@@ -138,23 +144,54 @@ def find_definition(function: FunctionType) -> Definition:
             f"{code.co_name}() is a generator or coroutine, which a kernel cannot run; "
             "return a tuple or a list instead"
         )
-    try:
-        lines = inspect.findsource(function)[0]
-        node = _locate(_parse("".join(lines)), code)
-    except OSError:
+    file = code.co_filename
+    candidates = [lines for lines in (_read(function), _snapshots.get(file)) if lines]
+    if not candidates:
         raise Refusal(
             f"the source of {code.co_name}() is not available; define it in a file, a notebook, "
             "or the interactive prompt of Python 3.13 or later"
-        ) from None
-    except SyntaxError:
-        node = None
-    if node is None:
-        raise Refusal(
-            f"{code.co_filename} has changed since {code.co_name}() was imported from it; "
-            "reload the module"
         )
-    definition = _definitions[code] = Definition(node, code.co_filename, lines)
-    return definition
+    for lines in candidates:
+        text = "".join(lines)
+        with contextlib.suppress(SyntaxError):
+            node = _locate(_parse(text), code)
+            if node and (not _was_edited(file) or _compiles_to(text, code)):
+                definition = _definitions[code] = Definition(node, file, lines)
+                return definition
+    raise Refusal(f"{file} has changed since {code.co_name}() was imported; reload the module")
+
+
+def remember_source(function: FunctionType) -> None:
+    """Keeps the text of a function's file, which may be edited before the function is compiled."""
+    if lines := _read(function):
+        _snapshots[function.__code__.co_filename] = lines
+
+
+def _read(function: FunctionType) -> list[str]:
+    try:
+        return inspect.findsource(function)[0]
+    except OSError:
+        return []
+
+
+def _was_edited(file: str) -> bool:
+    """Whether a file on disk is newer than this process's code. A notebook's cell has no time."""
+    entry = linecache.cache.get(file, ())
+    return len(entry) > 1 and (entry[1] or 0) >= _IMPORT_TIME
+
+
+def _compiles_to(text: str, code: CodeType) -> bool:
+    if any(name.startswith("@py") for name in code.co_names + code.co_varnames):
+        return True  # pytest has rewritten the asserts, so no text gives this code.
+    pending = [_compile(text)]
+    while pending and pending[-1] != code:
+        pending += [inner for inner in pending.pop().co_consts if isinstance(inner, CodeType)]
+    return bool(pending)
+
+
+@functools.lru_cache(maxsize=4)
+def _compile(text: str) -> CodeType:
+    return compile(_parse(text), "", "exec", dont_inherit=True)
 
 
 @functools.lru_cache(maxsize=16)

@@ -130,6 +130,12 @@ class Slot:
         self.value = value
         self.birth = now()
 
+    def read(self) -> Value:
+        """The value, for the user's code."""
+        if isinstance(self.value, Unset):
+            raise Refusal(self.value.reason or f"'{self.name}' is read before it is set")
+        return self.value
+
 
 class List:
     """A list. Its slot holds a tuple of the items."""
@@ -143,7 +149,7 @@ class List:
     @property
     def items(self) -> tuple[Value, ...]:
         """The current contents."""
-        items: tuple[Value, ...] = require_set(self.slot.value)
+        items: tuple[Value, ...] = self.slot.read()
         return items
 
 
@@ -158,16 +164,10 @@ CLASH: Value = object()
 class Unset:
     """The state of a slot that cannot be read here."""
 
-    reason: str
+    reason: str = ""
+    """The message for a read, or nothing if no assignment has been seen."""
     hidden: Value = ABSENT
     """What it holds on the paths that did set it, which a `break` may bring back to light."""
-
-
-def require_set(value: Value) -> Value:
-    """The value of a slot that is being read."""
-    if isinstance(value, Unset):
-        raise Refusal(value.reason)
-    return value
 
 
 def is_number(value: Value) -> TypeGuard[int | float]:
