@@ -2,9 +2,11 @@
 //
 // The columns in an element's lowest address bits, its *chunk*, decide which instructions each side
 // can use, so a few promising chunks are tried. The columns above the banks are then xored into the
-// bank bits, such that the lanes which memory serves together fall in different banks on both sides.
+// bank bits, such that the lanes which memory serves together fall in different banks on both
+// sides.
 
 #include "tile/Analysis/ConversionPlan.h"
+#include "tile/Layout/SharedTransfer.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -16,14 +18,16 @@ namespace {
 
 /// The writers or the readers of a buffer.
 struct Side {
-  /// Only the register columns that vary within a round and within one CTA's memory.
-  LinearMap registers;
-  LinearMap lanes;
+  /// It has only the register columns that vary within a round and within one CTA's memory.
+  Layout layout;
   bool hasMatrix;
+
+  const LinearMap &getRegisters() const { return layout[Level::Register]; }
+  const LinearMap &getLanes() const { return layout[Level::Lane]; }
 };
 
 struct Candidate {
-  Buffer buffer;
+  LinearMap place;
   uint32_t chunk = 0;
   int64_t cost = std::numeric_limits<int64_t>::max();
 };
@@ -48,11 +52,10 @@ public:
   }
 
 private:
-  Side getSide(const Layout &layout, bool hasMatrix) const {
-    const LinearMap &lanes = layout[Level::Lane];
-    bool wholeWarp = keepColumns(lanes, columns).size() == lanes.size();
-    return {keepColumns(layout[Level::Register], columns), lanes,
-            hasMatrix && wholeWarp && elementBytes <= kBankBytes};
+  Side getSide(Layout layout, bool hasMatrix) const {
+    layout[Level::Register] = keepColumns(layout[Level::Register], columns);
+    bool wholeWarp = keepColumns(layout[Level::Lane], columns) == layout[Level::Lane];
+    return {layout, hasMatrix && wholeWarp && elementBytes <= kBankBytes};
   }
 
   /// Adds columns of `more` to `chunk` until it has `bytes`.
@@ -63,103 +66,84 @@ private:
   }
 
   SmallVector<Columns> getChunks() const {
-    LinearMap common = keepColumns(writers.registers, readers.registers.reach());
+    LinearMap common = keepColumns(writers.getRegisters(), readers.getRegisters().reach());
     SmallVector<Columns> chunks(1);
     extend(chunks.back(), common, kChunkBytes);
     for (auto [side, other] : {std::pair(&readers, &writers), std::pair(&writers, &readers)}) {
       LinearMap preferred =
-          common.concat(keepColumns(other->lanes, side->registers.reach())).concat(side->registers);
+          common.concat(keepColumns(other->getLanes(), side->getRegisters().reach()))
+              .concat(side->getRegisters());
       extend(chunks.emplace_back(), preferred, kChunkBytes);
       if (!side->hasMatrix)
         continue;
+      const LinearMap &lanes = side->getLanes();
       extend(chunks.emplace_back(), preferred, kBankBytes);
-      extend(chunks.back(), {side->lanes[0], side->lanes[1]}, kChunkBytes);
+      extend(chunks.back(), {lanes[0], lanes[1]}, kChunkBytes);
       if (elementBytes == 2)
-        chunks.push_back({side->lanes[2], side->lanes[3], side->lanes[4]});
+        chunks.push_back({lanes[2], lanes[3], lanes[4]});
     }
     return chunks;
   }
 
-  Port getPort(const Side &side, ArrayRef<uint32_t> chunk) const {
-    ArrayRef<uint32_t> vector =
-        chunk.take_while([&](uint32_t column) { return column & side.registers.reach(); });
-    Port plain{Port::Vector, LinearMap(vector), side.lanes};
-    if (!side.hasMatrix || (elementBytes << chunk.size()) != kChunkBytes)
-      return plain;
-
-    ArrayRef<uint32_t> lanes = side.lanes.getColumns();
-    Port matrix;
-    if (chunk.drop_front(vector.size()) == lanes.take_front(2))
-      matrix = {Port::Matrix, LinearMap(vector), LinearMap(lanes.drop_front(2))};
-    else if (chunk == lanes.drop_front(2) && side.registers.size() != 0)
-      matrix = {Port::TransposedMatrix, {side.registers[0]}, {side.registers[0], lanes[0], lanes[1]}};
-    else
-      return plain;
-    // Two more register columns number the matrices of one instruction.
-    LinearMap others = keepColumns(side.registers, ~matrix.word.reach());
-    LinearMap matrices(others.getColumns().take_front(2));
-    matrix.word = matrix.word.concat(matrices);
-    matrix.lanes = matrix.lanes.concat(matrices);
-    return matrix;
-  }
-
   /// The bytes behind each lane's address, at least a bank.
-  int64_t getWidth(const Port &port) const {
-    return port.kind == Port::Vector ? std::max(elementBytes * port.word.count(), kBankBytes)
-                                     : kChunkBytes;
+  int64_t getWidth(const SharedTransfer &transfer) const {
+    return transfer.kind == SharedTransfer::Words
+               ? std::max(elementBytes * transfer.within.count(), kBankBytes)
+               : kChunkBytes;
   }
 
-  /// The columns of the lanes that memory serves together.
-  LinearMap getPhase(const Port &port) const {
-    return LinearMap(port.lanes.getColumns().take_front(llvm::Log2_64(kRowBytes / getWidth(port))));
-  }
-
-  /// How many times over the lanes of one phase use a bank.
-  int64_t countConflicts(const Port &port, const LinearMap &place) const {
+  /// How many times over the lanes that memory serves together use a bank, once it is swizzled.
+  int64_t countConflicts(const SharedTransfer &transfer, const LinearMap &swizzle) const {
+    int64_t width = getWidth(transfer);
     LinearMap words, banks;
-    for (uint32_t offset : getPhase(port).then(place)) {
-      words.append(offset / getWidth(port));
-      banks.append(offset % kRowBytes / getWidth(port));
+    for (uint32_t offset :
+         transfer.threadOffsets.getColumns().take_front(llvm::Log2_64(kRowBytes / width))) {
+      words.append(swizzle(offset) / width);
+      banks.append(swizzle(offset) % kRowBytes / width);
     }
     return int64_t{1} << (words.rank() - banks.rank());
   }
 
-  Candidate evaluate(const Columns &chunk) const {
-    Port writer = getPort(writers, chunk), reader = getPort(readers, chunk);
-    LinearMap rest = getPhase(writer).concat(LinearMap::identity(indexBits));
-    Columns order = chunk;
-    extend(order, keepColumns(rest, columns), std::numeric_limits<int64_t>::max());
-
-    // A swizzle leaves alone the bytes that either side moves at once.
-    int64_t unit = std::max(getWidth(writer), getWidth(reader));
-    Columns offsets(indexBits);
-    for (auto [position, column] : llvm::enumerate(order)) {
-      uint32_t &offset = offsets[llvm::countr_zero(column)];
-      offset = elementBytes << position;
-      if (offset < kRowBytes)
-        continue;
-      auto count = [&] {
-        LinearMap place(offsets);
-        return countConflicts(writer, place) + countConflicts(reader, place);
-      };
+  /// A map of byte offsets, which leaves alone the bytes that either side moves at once.
+  LinearMap findSwizzle(const SharedTransfer &write, const SharedTransfer &read) const {
+    Columns offsets(
+        LinearMap::identity(llvm::popcount(columns) + llvm::Log2_64(elementBytes)).getColumns());
+    auto count = [&] {
+      LinearMap swizzle(offsets);
+      return countConflicts(write, swizzle) + countConflicts(read, swizzle);
+    };
+    int64_t unit = std::max(getWidth(write), getWidth(read)), fewest = count();
+    for (uint32_t &offset : offsets) {
       uint32_t plain = offset, best = offset;
-      int64_t fewest = count();
-      for (int64_t swizzle = unit; swizzle < kRowBytes && fewest > 2; swizzle += unit) {
-        offset = plain | swizzle;
+      for (int64_t banks = unit; plain >= kRowBytes && banks < kRowBytes && fewest > 2;
+           banks += unit) {
+        offset = plain | banks;
         if (int64_t conflicts = count(); conflicts < fewest)
           std::tie(best, fewest) = std::pair(offset, conflicts);
       }
       offset = best;
     }
+    return LinearMap(offsets);
+  }
 
-    LinearMap place(offsets);
-    auto getCost = [&](const Side &side, const Port &port) {
-      int64_t phases = port.lanes.count() / getPhase(port).count();
-      return side.registers.count() / port.word.count() *
-             (1 + phases * countConflicts(port, place));
+  Candidate evaluate(const Columns &chunk) const {
+    LinearMap rest = writers.getLanes().concat(LinearMap::identity(indexBits));
+    Columns order = chunk, offsets(indexBits);
+    extend(order, keepColumns(rest, columns), std::numeric_limits<int64_t>::max());
+    for (auto [position, column] : llvm::enumerate(order))
+      offsets[llvm::countr_zero(column)] = elementBytes << position;
+
+    LinearMap plain(offsets);
+    auto write = SharedTransfer::plan(writers.layout, plain, elementBytes, writers.hasMatrix);
+    auto read = SharedTransfer::plan(readers.layout, plain, elementBytes, readers.hasMatrix);
+    LinearMap swizzle = findSwizzle(write, read);
+    // An instruction costs its issue, and each pass that it takes through the banks.
+    auto getCost = [&](const SharedTransfer &transfer) {
+      int64_t bytes = std::max(elementBytes * transfer.within.count(), kBankBytes);
+      int64_t passes = writers.getLanes().count() * bytes / kRowBytes;
+      return transfer.instructions.count() * (1 + passes * countConflicts(transfer, swizzle));
     };
-    return {Buffer{0, place, writer, reader}, LinearMap(chunk).reach(),
-            getCost(writers, writer) + getCost(readers, reader)};
+    return {plain.then(swizzle), LinearMap(chunk).reach(), getCost(write) + getCost(read)};
   }
 
   unsigned indexBits;
@@ -181,8 +165,8 @@ static int getRoundPenalty(const Layout &layout, uint32_t column) {
 MemoryRoute mlir::tile::planMemoryRoute(const Chip &chip, const Layout &source,
                                         const Layout &result, ArrayRef<int64_t> elementBytes,
                                         bool crossesCtas) {
-  uint32_t columns = source[Level::Register].reach() | source[Level::Lane].reach() |
-                     source[Level::Warp].reach();
+  uint32_t columns =
+      source[Level::Register].reach() | source[Level::Lane].reach() | source[Level::Warp].reach();
   MemoryRoute route;
   route.crossesCtas = crossesCtas;
   auto getBytes = [&](int64_t bytes) {
@@ -213,8 +197,7 @@ MemoryRoute mlir::tile::planMemoryRoute(const Chip &chip, const Layout &source,
     }
   }
   for (int64_t bytes : elementBytes) {
-    route.buffers.push_back(plan(bytes).buffer);
-    route.buffers.back().offset = route.bytes;
+    route.buffers.push_back({route.bytes, plan(bytes).place});
     route.bytes += getBytes(bytes);
   }
   return route;

@@ -39,23 +39,11 @@ struct WarpRoute {
   bool shuffles = false;
 };
 
-/// The instruction with which one side of a conversion reaches memory.
-struct Port {
-  enum Kind : uint8_t { Vector, Matrix, TransposedMatrix };
-
-  Kind kind = Vector;
-  /// The register columns that one instruction moves, in the order of its operand's elements.
-  LinearMap word;
-  /// From a lane to the element whose address it gives.
-  LinearMap lanes;
-};
-
 /// The memory through which one tile of a tuple passes.
 struct Buffer {
   int64_t offset = 0;
   /// From an element's index to its byte offset in the memory of the CTA that holds it.
   LinearMap place;
-  Port writer, reader;
 };
 
 /// A route through memory. Each CTA writes what it holds to its own, and readers come to it.

@@ -2,9 +2,9 @@
 
 #include "Cluster.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Analysis/Scratch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -33,15 +33,29 @@ Registers mlir::tile::spin(Emitter &e, ValueRange initial,
 }
 
 /// Marks the address of the cluster's row of the exchange space, with the bytes in one part. The
-/// launch opens with the op that gives it, so it is there before any collective is lowered.
+/// kernel opens with the op that gives it, so it is there before any collective is lowered.
 static constexpr llvm::StringLiteral kPartBytesAttr = "tile.part_bytes";
+
+LogicalResult mlir::tile::hoistExchangeSpace(KernelOp kernel) {
+  int64_t missing = getExchangeBytes(kernel);
+  for (auto space : llvm::make_early_inc_range(kernel.getOps<ExchangeSpaceOp>())) {
+    if (!isa<BlockArgument>(space.getArray()))
+      continue;
+    space->moveBefore(kernel.getBody(), kernel.getBody()->begin());
+    missing = space.getBytesAttr().getInt() < missing ? missing : 0;
+  }
+  if (missing == 0)
+    return success();
+  return emitError(kernel.getLoc(), "the CTAs have nothing to exchange data through; run "
+                                    "--tile-add-exchange-space and --tile-build-plan first");
+}
 
 Replacements mlir::tile::lowerExchangeSpace(ExchangeSpaceOp op, Operands<ExchangeSpaceOp> in,
                                             Emitter &e) {
   int64_t ctas = e.machine.threads.ctas;
   Value cluster = e.shift(e.create<simt::CtaIdOp>(), -llvm::countr_zero<uint64_t>(ctas));
-  Value offset = e.mul(e.resize(cluster, e.builder.getI64Type()),
-                       (ctas + 1) * op.getBytesAttr().getInt());
+  Value offset =
+      e.mul(e.resize(cluster, e.builder.getI64Type()), (ctas + 1) * op.getBytesAttr().getInt());
   Value base = in.getArray().front();
   auto row = e.create<LLVM::GEPOp>(base.getType(), e.builder.getI8Type(), base, offset);
   row->setDiscardableAttr(kPartBytesAttr, op.getBytesAttr());
@@ -49,14 +63,14 @@ Replacements mlir::tile::lowerExchangeSpace(ExchangeSpaceOp op, Operands<Exchang
 }
 
 Value mlir::tile::getExchangeSpace(Emitter &e, Operation *op, Value rank) {
-  auto addresses = op->getParentOfType<func::FuncOp>().front().getOps<LLVM::GEPOp>();
+  auto addresses = op->getParentOfType<KernelOp>().getOps<LLVM::GEPOp>();
   LLVM::GEPOp row =
       *llvm::find_if(addresses, [](LLVM::GEPOp gep) { return gep->hasAttr(kPartBytesAttr); });
   return e.advance(row, e.mul(rank, row->getAttrOfType<IntegerAttr>(kPartBytesAttr).getInt()));
 }
 
-/// Counts this CTA in, and waits for the count to reach the next multiple of the CTAs. The launch is
-/// cooperative, so they are all running.
+/// Counts this CTA in, and waits for the count to reach the next multiple of the CTAs. The launch
+/// is cooperative, so they are all running.
 static void waitForPeers(Emitter &e, Operation *op) {
   int64_t ctas = e.machine.threads.ctas;
   Value counter = getExchangeSpace(e, op, e.i32(ctas));

@@ -5,6 +5,7 @@
 
 #include "Patterns.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
 
 namespace mlir::tile {
 
@@ -13,9 +14,13 @@ simt::OrderingAttr getRelaxed(Emitter &e);
 /// Whether `condition` holds in any lane.
 Value isTrueInWarp(Emitter &e, Value condition);
 
-/// Runs `poll`, with pauses, for as long as it gives true. It takes the values that it last left, at
-/// first `initial`, and its final ones are the result.
+/// Runs `poll`, with pauses, for as long as it gives true. It takes the values that it last left,
+/// at first `initial`, and its final ones are the result.
 Registers spin(Emitter &e, ValueRange initial, function_ref<Value(ValueRange, Registers &)> poll);
+
+/// Puts the `tile.exchange_space` of a kernel whose launch is inlined before all else. Reports an
+/// error if the kernel needs one and has none.
+LogicalResult hoistExchangeSpace(KernelOp kernel);
 
 Replacements lowerExchangeSpace(ExchangeSpaceOp op, Operands<ExchangeSpaceOp> in, Emitter &e);
 

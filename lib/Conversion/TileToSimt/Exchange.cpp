@@ -3,6 +3,7 @@
 #include "Exchange.h"
 
 #include "Cluster.h"
+#include "SharedMemory.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/TileDialect.h"
 
@@ -47,8 +48,8 @@ Tuple mlir::tile::shuffleTuple(Emitter &e, simt::ShuffleMode mode, const Tuple &
   return llvm::map_to_vector(tuple, [&](Value value) { return e.shuffle(mode, value, lane); });
 }
 
-/// The elements of one tile that make up the word at `index`.
-static Registers getWord(const Held &held, size_t tile, uint32_t index, const LinearMap &word) {
+/// The elements of one tile that lie from `index` on along the columns of `word`.
+static Registers getElements(const Held &held, size_t tile, uint32_t index, const LinearMap &word) {
   return llvm::map_to_vector(getImage(word),
                              [&](uint32_t within) { return held.at(index | within)[tile]; });
 }
@@ -77,7 +78,7 @@ static void shuffleTile(Emitter &e, const ConversionPlan &plan, const WarpRoute 
   for (uint32_t index : llvm::make_first_range(held))
     if (!(index & word.reach()))
       sent[index] = {word.size() == 0 ? held.at(index)[tile]
-                                      : e.pack(getWord(held, tile, index, word))};
+                                      : e.pack(getElements(held, tile, index, word))};
   for (WarpRoute::Swap swap : route.swaps)
     sent = flip(e, sent, swap.toLane, hasAnyBit(e, getBitsOf(lanes, swap.toRegister)));
 
@@ -165,96 +166,56 @@ private:
     return e.compare(CmpIPredicate::eq, e.bitAnd(e.thread(), bits), getBitsOf(threads, round));
   }
 
-  /// The first element of each word that a thread moves in this round.
-  SmallVector<uint32_t> getWordIndices(const Layout &layout, const Port &port, uint32_t round) {
-    const LinearMap &registers = layout[Level::Register];
-    SmallVector<uint32_t> indices =
-        getImage(keepColumns(registers, ~(port.word.reach() | route.rounds.reach())));
-    for (uint32_t &index : indices)
-      index |= round & registers.reach();
-    return indices;
+  /// The place of a buffer in the CTA with this rank, or in this one if it is null.
+  SharedPlace getPlace(const Buffer &buffer, const Layout &layout, Value rank) {
+    Value base;
+    if (route.crossesCtas && !e.machine.hasPeerShared()) {
+      base = e.advance(getExchangeSpace(e, op, rank ? rank : e.cta()), buffer.offset);
+    } else {
+      int64_t scratch = op->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt();
+      base = e.sharedAddress(scratch + route.offset + buffer.offset);
+      base = rank ? e.create<simt::PeerAddressOp>(base, rank) : base;
+    }
+    return {.base = base,
+            .offsets = buffer.place,
+            .isWholeWarp = !(layout[Level::Lane].reach() & route.rounds.reach())};
   }
 
-  /// The start of the route's memory in the CTA with this rank, or in this one if it is null.
-  Value getBase(Value rank) {
-    if (route.crossesCtas && !e.machine.hasPeerShared())
-      return getExchangeSpace(e, op, rank ? rank : e.cta());
-    Value own =
-        e.sharedAddress(op->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt() + route.offset);
-    return rank ? e.create<simt::PeerAddressOp>(own, rank) : own;
-  }
-
-  /// From a thread to the byte offset of the word that it moves first.
-  static LinearMap getThreadOffsets(const Layout &layout, const Buffer &buffer, const Port &port) {
-    LinearMap lanes = port.lanes;
-    while (lanes.size() < layout[Level::Lane].size())
-      lanes.append(0);
-    return lanes.concat(layout[Level::Warp]).concat(layout[Level::Cta]).then(buffer.place);
-  }
-
-  /// Bits that no thread sets are added rather than xored, and so end up in the instruction.
-  Value getAddress(Value base, const Buffer &buffer, Value threadOffset, uint32_t threadReach,
-                   uint32_t index) {
-    uint32_t offset = buffer.place(index);
-    return e.advance(e.advance(base, e.bitXor(threadOffset, offset & threadReach)),
-                     buffer.offset + (offset & ~threadReach));
+  /// `layout` with these register columns fixed.
+  static Layout fixRegisters(Layout layout, uint32_t columns) {
+    layout[Level::Register] = keepColumns(layout[Level::Register], ~columns);
+    return layout;
   }
 
   void write(uint32_t round, const Held &held, size_t tile) {
-    const Buffer &buffer = route.buffers[tile];
-    const Port &port = buffer.writer;
-    LinearMap offsets = getThreadOffsets(plan.source, buffer, port);
-    Value base = getBase({}), threadOffset = e.apply(offsets, e.thread());
-    uint32_t replicas = plan.source.getThreadMap().zeroBits() & (e.machine.threads.perCta() - 1);
-    Value writes = e.both(e.isFirstAmong(replicas), takesPart(plan.source, round));
-    auto storeAll = [&](function_ref<void(const Registers &, Value)> store) {
-      for (uint32_t index : getWordIndices(plan.source, port, round))
-        store(getWord(held, tile, index, port.word),
-              getAddress(base, buffer, threadOffset, offsets.reach(), index));
-    };
-    if (port.kind == Port::Vector)
-      return storeAll([&](const Registers &word, Value address) { e.store(word, address, writes); });
-    e.when(writes, [&] {
-      storeAll([&](const Registers &word, Value address) {
-        e.create<simt::StoreMatrixOp>(address, e.unpack(e.pack(word), e.builder.getI32Type()),
-                                      port.kind == Port::TransposedMatrix);
-      });
+    Layout part = fixRegisters(plan.source, route.rounds.reach());
+    uint32_t first = round & plan.source[Level::Register].reach();
+    e.when(takesPart(part, round), [&] {
+      storeShared(e, getPlace(route.buffers[tile], part, {}), part,
+                  getElements(held, tile, first, part[Level::Register]));
     });
   }
 
-  /// Reads one word, or keeps `earlier` in threads that have no elements in this round.
-  Value readWord(const Port &port, Type type, Value address, Value reads, Value earlier) {
-    if (port.kind == Port::Vector)
-      return e.create<simt::LoadOp>(type, address, reads, earlier, simt::OrderingAttr());
-    auto load = [&] {
-      auto vector = dyn_cast<VectorType>(type);
-      SmallVector<Type> types(vector ? vector.getNumElements() : 1, e.builder.getI32Type());
-      auto matrices =
-          e.create<simt::LoadMatrixOp>(types, address, port.kind == Port::TransposedMatrix);
-      return Registers{e.pack(matrices.getResults())};
-    };
-    return (reads ? e.choose(reads, load, [&] { return Registers{earlier}; }) : load()).front();
-  }
-
   void read(uint32_t round, Held &result, size_t tile, Type element) {
-    const Buffer &buffer = route.buffers[tile];
-    const Port &port = buffer.reader;
-    LinearMap offsets = getThreadOffsets(plan.result, buffer, port);
-    Value threadOffset = e.apply(offsets, e.thread());
-    Value reads = takesPart(plan.result, round);
-    Value firstRank = route.crossesCtas ? e.apply(getRanks(), e.thread()) : Value();
-    Type type = e.wordType(port.word.count() * getElementBytes(element));
-    for (uint32_t index : getWordIndices(plan.result, port, round)) {
-      Value rank =
-          firstRank ? e.bitXor(firstRank, getBitsOf(plan.source[Level::Cta], index)) : Value();
-      Value address = getAddress(getBase(rank), buffer, threadOffset, offsets.reach(), index);
-      Value earlier;
-      if (reads)
-        earlier = result[index][tile] ? e.pack(getWord(result, tile, index, port.word))
-                                      : e.zero(type);
-      Registers elements = e.unpack(readWord(port, type, address, reads, earlier), element);
-      for (auto [within, value] : llvm::zip_equal(getImage(port.word), elements))
-        result[index | within][tile] = value;
+    const LinearMap &registers = plan.result[Level::Register], &holders = plan.source[Level::Cta];
+    Layout part = fixRegisters(plan.result, route.rounds.reach() | holders.reach());
+    Value reads = takesPart(part, round);
+    for (uint32_t first : getImage(keepColumns(registers, holders.reach()))) {
+      first |= round & registers.reach();
+      auto load = [&] {
+        Value rank;
+        if (route.crossesCtas)
+          rank = e.bitXor(e.apply(getRanks(), e.thread()), getBitsOf(holders, first));
+        return loadShared(e, getPlace(route.buffers[tile], part, rank), part, element);
+      };
+      // Every thread takes part in some round, which replaces whatever it kept before that.
+      auto keep = [&] {
+        return result[first][tile] ? getElements(result, tile, first, part[Level::Register])
+                                   : Registers(part.getRegisterCount(), e.zero(element));
+      };
+      Registers elements = reads ? e.choose(reads, load, keep) : load();
+      for (auto [index, value] : llvm::zip_equal(getImage(part[Level::Register]), elements))
+        result[first | index][tile] = value;
     }
   }
 

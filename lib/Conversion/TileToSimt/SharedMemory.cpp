@@ -30,6 +30,9 @@ LinearMap tile::getByteOffsets(const Layout &shared, int64_t elementBytes) {
 /// The widest transfer whose words the origin leaves in one piece.
 static SharedTransfer planTransfer(const SharedPlace &place, const Layout &layout, Type element,
                                    bool hasMatrices) {
+  hasMatrices &=
+      place.isWholeWarp &&
+      place.base.getType() == LLVM::LLVMPointerType::get(element.getContext(), simt::kSharedSpace);
   // The origin varies like the bits of one more level of threads.
   Layout widened = layout;
   LinearMap offsets = place.offsets;

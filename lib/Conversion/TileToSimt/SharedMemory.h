@@ -23,13 +23,16 @@ private:
   DenseMap<uint32_t, Value> starts;
 };
 
-/// Where a tile lies: the element with index i is at `base + (origin ^ offsets(i))`.
+/// Where a tile lies: the element with index i is at `base + (origin ^ offsets(i))`. The base may
+/// also be in a peer's shared memory or in global memory.
 struct SharedPlace {
   Value base;
   LinearMap offsets;
   /// A byte offset, or null for zero, and the bits that it may have.
   Value origin;
   uint32_t originBits = 0;
+  /// Whether all lanes of a warp make the access, as matrix instructions require.
+  bool isWholeWarp = true;
 
   /// The addresses of a thread that adds `threadOffsets` of its number.
   XorAddresses getAddresses(Emitter &e, const LinearMap &threadOffsets) const;

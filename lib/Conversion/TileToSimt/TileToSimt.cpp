@@ -1,5 +1,6 @@
 // Turns laid-out kernels into functions that one thread runs.
 
+#include "Cluster.h"
 #include "Patterns.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -128,6 +129,8 @@ struct ConvertTileToSimtPass : impl::ConvertTileToSimtPassBase<ConvertTileToSimt
     MLIRContext *context = &getContext();
     Machine machine = Machine::of(kernel);
     inlineLaunch(kernel, machine);
+    if (failed(hoistExchangeSpace(kernel)))
+      return failure();
 
     ThreadTypeConverter converter(context);
     ConversionTarget target(*context);

@@ -17,12 +17,12 @@ namespace {
 struct AddExchangeSpacePass : impl::AddExchangeSpacePassBase<AddExchangeSpacePass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
-    if (failed(checkTargetIsSet(kernel)))
+    if (failed(checkLaidOut(kernel)))
       return signalPassFailure();
     auto launch = dyn_cast<LaunchOp>(kernel.getBody()->back());
     if (!launch || !launch.getOps<ExchangeSpaceOp>().empty())
       return;
-    int64_t bytes = getExchangeBytes(launch);
+    int64_t bytes = getExchangeBytes(kernel);
     if (bytes == 0)
       return;
 
