@@ -3,7 +3,7 @@
 #   libtilewright.so       the project's libraries, with LLVM and MLIR linked in
 #   _native.<python>.so    the binding, for the interpreter that builds it
 #   _native.abi3.so        the binding for every Python from 3.12 on, given TILE_ABI3_HEADERS
-#   bin/<tool>             each tool's `main`
+#   bin/wheel-<tool>       each tool's `main`
 #
 # All but the first are small. The library exports exactly what they use, which lets the linker drop
 # the rest of LLVM and keeps it apart from any other LLVM in the process.
@@ -69,8 +69,7 @@ endif()
 
 foreach(tool ${tools})
   add_executable(wheel-${tool} EXCLUDE_FROM_ALL)
-  set_target_properties(wheel-${tool} PROPERTIES
-    OUTPUT_NAME ${tool} RUNTIME_OUTPUT_DIRECTORY ${output}/bin)
+  set_target_properties(wheel-${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${output}/bin)
   tile_wheel_client(wheel-${tool} ${tool}-main ${tool} $ORIGIN/..)
 endforeach()
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 
 def _become(tool: str) -> NoReturn:
-    os.execv(Path(__file__).parent / "bin" / tool, [tool, *sys.argv[1:]])
+    os.execv(Path(__file__).parent / "bin" / f"wheel-{tool}", [tool, *sys.argv[1:]])
 
 
 def tile_compile() -> NoReturn:
