@@ -43,6 +43,8 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createStageOperandsPass());
   kernel.addPass(createAssignLayoutsPass());
   kernel.addPass(createReconcileSharedPass());
+  kernel.addPass(createPipelineLoopsPass());
+  kernel.addPass(createCSEPass());
   kernel.addPass(createAllocateSharedPass());
   kernel.addPass(createInsertBarriersPass());
   kernel.addPass(createAddExchangeSpacePass());
@@ -86,6 +88,7 @@ void tile::registerPasses() {
   registerStageOperandsPass();
   registerAssignLayoutsPass();
   registerReconcileSharedPass();
+  registerPipelineLoopsPass();
   registerAllocateSharedPass();
   registerInsertBarriersPass();
   registerAddExchangeSpacePass();

@@ -8,6 +8,7 @@ tile_library(TileToSimt
   Arrays.cpp
   Emitter.cpp
   Products.cpp
+  Rings.cpp
   Shapes.cpp
   SharedMemory.cpp
   TileToSimt.cpp

@@ -58,9 +58,12 @@ void addShapeLowerings(Lowerings &lowerings);
 void addArrayLowerings(Lowerings &lowerings);
 void addAccessLowerings(Lowerings &lowerings);
 void addProductLowerings(Lowerings &lowerings);
-void addStagingLowerings(Lowerings &lowerings);
+void addRingLowerings(Lowerings &lowerings);
 /// Layout conversions, spreads, barriers, reductions and scans.
 void addCollectiveLowerings(Lowerings &lowerings);
+
+/// Replaces a `tile.roles` by a branch on the thread's number.
+void inlineRoles(Operation *roles, Machine machine);
 
 } // namespace mlir::tile
 

@@ -131,6 +131,7 @@ struct ConvertTileToSimtPass : impl::ConvertTileToSimtPassBase<ConvertTileToSimt
     inlineLaunch(kernel, machine);
     if (failed(hoistExchangeSpace(kernel)))
       return failure();
+    kernel.walk([&](RolesOp roles) { inlineRoles(roles, machine); });
 
     ThreadTypeConverter converter(context);
     ConversionTarget target(*context);
@@ -150,6 +151,7 @@ struct ConvertTileToSimtPass : impl::ConvertTileToSimtPassBase<ConvertTileToSimt
     addArrayLowerings(lowerings);
     addAccessLowerings(lowerings);
     addProductLowerings(lowerings);
+    addRingLowerings(lowerings);
     addCollectiveLowerings(lowerings);
     if (failed(applyFullConversion(kernel, target, std::move(patterns),
                                    {.foldingMode = DialectConversionFoldingMode::Never})))

@@ -18,6 +18,10 @@ tile_library(TileTransforms
   AllocateShared.cpp
   AssignLayouts.cpp
   InsertBarriers.cpp
+  BulkCopy.cpp
+  PipelineLoops.cpp
+  Prefetch.cpp
+  Specialize.cpp
   StageOperands.cpp
   SetTarget.cpp
   LINK

@@ -116,6 +116,17 @@ LogicalResult checkThreads(KernelOp kernel) {
   });
 }
 
+/// Whether a producer warp is likely to feed the kernel's products. It can then load one program's
+/// first operands during the previous one's epilogue, provided that CTAs stay for many programs.
+bool shouldPersist(KernelOp kernel, const Chip &chip) {
+  if (!chip.hasBulkCopy || kernel.getNumStages() == 1 || kernel->hasAttr(kNoBulkAttr))
+    return false;
+  WalkResult walk = kernel.walk([](DotOp dot) {
+    return dot->getParentOfType<scf::ForOp>() ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return walk.wasInterrupted();
+}
+
 struct SetTargetPass : impl::SetTargetPassBase<SetTargetPass> {
   using Base::Base;
 
@@ -133,6 +144,8 @@ struct SetTargetPass : impl::SetTargetPassBase<SetTargetPass> {
         kernel.setNumWarps(chooseWarps(kernel, *chip));
       if (failed(checkThreads(kernel)))
         return signalPassFailure();
+      if (!kernel->hasAttr(kWavesAttr) && shouldPersist(kernel, *chip))
+        kernel->setAttr(kWavesAttr, builder.getI64IntegerAttr(1));
     }
   }
 };

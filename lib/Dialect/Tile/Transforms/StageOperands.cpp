@@ -392,7 +392,7 @@ private:
         continue;
       }
       auto load = dyn_cast<LoadOp>(op);
-      if (buffers.empty() || isa<SharedOp>(op) || isMemoryEffectFree(&op) ||
+      if (buffers.empty() || isa<SharedOp>(op) || (isMemoryEffectFree(&op) && !isa<SliceOp>(op)) ||
           (load && !load.getArray().getType().getShared()))
         continue;
       rewriter.setInsertionPoint(&op);

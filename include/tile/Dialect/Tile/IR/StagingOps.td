@@ -43,9 +43,9 @@ def Tile_CopyCommitOp : Tile_Op<"copy_commit", [MemoryEffects<[MemWrite]>]> {
 
 def Tile_CopyWaitOp : Tile_Op<"copy_wait"> {
   let summary = "Internal. Waits until at most `pending` groups of the thread's copies are in flight";
-  let description = "`buffers` are those that the finished copies wrote.";
+  let description = "`buffers` are those that it finishes, unless their copies were refills.";
   let arguments = (ins I32Attr:$pending, Arg<Variadic<Tile_ArrayType>, "", [MemWrite]>:$buffers);
-  let assemblyFormat = "$pending `for` $buffers attr-dict `:` qualified(type($buffers))";
+  let assemblyFormat = "$pending (`for` $buffers^ `:` qualified(type($buffers)))? attr-dict";
 }
 
 //===------------------------------------------------------------------------------------------===//

@@ -1,0 +1,242 @@
+// Lowers rings to mbarriers and bulk copies, and roles to a branch.
+//
+// A slot has two barriers. *Full* completes when the producer has announced the slot's bytes and
+// the copy engine has delivered them. *Empty* completes when each consumer warp has released the
+// slot.
+
+#include "Addressing.h"
+#include "Patterns.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/LaunchOps.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+using arith::CmpIPredicate;
+
+namespace {
+
+/// A ring as one thread sees it. Its counters are local variables, which LLVM turns into registers.
+class Ring {
+public:
+  enum Counter : uint8_t { kNextSlot, kPhase, kOldestSlot, kCounters };
+
+  Ring(Emitter &e, RingType type, ValueRange values)
+      : e(e), slots(type.getSlots()), barriers(values[0]), counters(values[1]) {}
+
+  Value getFull(Value slot) { return e.advance(barriers, slot, sizeof(uint64_t)); }
+  Value getEmpty(Value slot) { return getFull(e.add(slot, slots)); }
+
+  Value get(Counter counter) {
+    return e.create<LLVM::LoadOp>(e.builder.getI32Type(), getAddress(counter));
+  }
+  void set(Counter counter, Value value) { e.create<LLVM::StoreOp>(value, getAddress(counter)); }
+
+  /// Moves a counter on by one slot, and gives the slot that it was at.
+  Value step(Counter counter) {
+    Value slot = get(counter);
+    Value wraps = e.compare(CmpIPredicate::eq, slot, slots - 1);
+    set(counter, e.select(wraps, e.i32(0), e.add(slot, 1)));
+    if (counter == kNextSlot)
+      set(kPhase, e.bitXor(get(kPhase), e.select(wraps, e.i32(1), e.i32(0))));
+    return slot;
+  }
+
+private:
+  Value getAddress(Counter counter) { return e.advance(counters, e.i32(counter), sizeof(int32_t)); }
+
+  Emitter &e;
+  int64_t slots;
+  Value barriers;
+  Value counters;
+};
+
+} // namespace
+
+static Replacements lowerRing(RingOp op, Operands<RingOp> /*in*/, Emitter &e) {
+  RingType type = op.getType();
+  SmallVector<Value> values = {
+      e.sharedAddress(op->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt()),
+      e.create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(op.getContext()), e.builder.getI32Type(),
+                               e.i32(Ring::kCounters))};
+  Ring ring(e, type, values);
+  for (Ring::Counter counter : {Ring::kNextSlot, Ring::kPhase, Ring::kOldestSlot})
+    ring.set(counter, e.i32(0));
+  Threads threads = e.machine.threads;
+  e.when(e.compare(CmpIPredicate::eq, e.create<simt::ThreadIdOp>(), 0), [&] {
+    for (int64_t slot = 0; slot < type.getSlots(); ++slot) {
+      e.create<simt::MbarrierInitOp>(ring.getFull(e.i32(slot)), 1);
+      e.create<simt::MbarrierInitOp>(ring.getEmpty(e.i32(slot)),
+                                     threads.warps * (type.getMulticast() ? threads.ctas : 1));
+    }
+  });
+  return {values};
+}
+
+static Replacements lowerAcquire(RingAcquireOp op, Operands<RingAcquireOp> in, Emitter &e) {
+  Ring ring(e, op.getRing().getType(), in.getRing());
+  // A fresh barrier counts the phase before its first as complete, so the first round does not
+  // wait.
+  Value parity = e.bitXor(ring.get(Ring::kPhase), 1);
+  Value slot = ring.step(Ring::kNextSlot);
+  e.create<simt::MbarrierWaitOp>(ring.getEmpty(slot), parity);
+  e.create<simt::MbarrierArriveOp>(ring.getFull(slot), op.getBytesAttr());
+  return {{slot}};
+}
+
+static Replacements lowerWait(RingWaitOp op, Operands<RingWaitOp> in, Emitter &e) {
+  Ring ring(e, op.getRing().getType(), in.getRing());
+  Value parity = ring.get(Ring::kPhase);
+  Value slot = ring.step(Ring::kNextSlot);
+  e.create<simt::MbarrierWaitOp>(ring.getFull(slot), parity);
+  return {{slot}};
+}
+
+static Replacements lowerRelease(RingReleaseOp op, Operands<RingReleaseOp> in, Emitter &e) {
+  RingType type = op.getRing().getType();
+  Ring ring(e, type, in.getRing());
+  Value barrier = ring.getEmpty(ring.step(Ring::kOldestSlot));
+  e.create<simt::WarpBarrierOp>();
+  // Lane r tells CTA r.
+  int64_t told = type.getMulticast() ? e.machine.threads.ctas : 1;
+  e.when(e.compare(CmpIPredicate::ult, e.lane(), told), [&] {
+    Value address = told > 1 ? e.create<simt::PeerAddressOp>(barrier, e.lane()) : barrier;
+    e.create<simt::MbarrierArriveOp>(address, IntegerAttr());
+  });
+  return {};
+}
+
+namespace {
+
+/// The boxes that fill one slot of a buffer.
+class Boxes {
+public:
+  Boxes(Emitter &e, ArrayRef<ValueRange> starts, ArrayRef<int64_t> steps, ArrayType buffer,
+        Value slot)
+      : e(e), steps(steps), rank(starts.size()), slot(slot),
+        bits((steps.size() / rank) - llvm::Log2_64(e.machine.threads.ctas)),
+        boxBytes((buffer.getLayout().getValue()[Level::Offset].count() * getElementBytes(buffer)) >>
+                 bits) {
+    // Coordinates are 32-bit. A start beyond these limits is out of range, and stays so.
+    for (ValueRange start : starts) {
+      Type type = start.front().getType();
+      Value clamped = e.min(e.max(start.front(), e.integer(type, -kMaxTileElements)),
+                            e.integer(type, kMaxBulkExtent));
+      origin.push_back(e.resize(clamped, e.builder.getI32Type()));
+    }
+    origin = move(e.cta(), bits, llvm::Log2_64(e.machine.threads.ctas));
+  }
+
+  unsigned getBits() const { return bits; }
+  Value getAddress(Value number) { return e.advance(slot, e.mul(number, boxBytes)); }
+  SmallVector<Value> getCoordinates(Value number) { return move(number, 0, bits); }
+
+private:
+  SmallVector<Value> move(Value number, unsigned firstStep, unsigned count) {
+    SmallVector<Value> coordinates;
+    for (auto [axis, start] : llvm::enumerate(origin)) {
+      LinearMap distances;
+      for (unsigned bit = 0; bit < count; ++bit)
+        distances.append(steps[((firstStep + bit) * rank) + axis]);
+      coordinates.push_back(e.add(start, e.apply(distances, number)));
+    }
+    return coordinates;
+  }
+
+  Emitter &e;
+  ArrayRef<int64_t> steps;
+  size_t rank;
+  Value slot;
+  unsigned bits;
+  int64_t boxBytes;
+  SmallVector<Value> origin;
+};
+
+} // namespace
+
+static Replacements lowerBulkLoad(BulkLoadOp op, Operands<BulkLoadOp> in, Emitter &e) {
+  ArrayType buffer = op.getBuffer().getType();
+  Boxes boxes(e, in.getStarts(), op.getSteps(), buffer,
+              getMatrixAddress(e, buffer, in.getBuffer().front(), in.getSlot()));
+  Value full = Ring(e, op.getRing().getType(), in.getRing()).getFull(in.getSlot().front());
+
+  // A sharer's bits are the top bits of the numbers of its boxes.
+  uint32_t sharers = op.getSharers();
+  unsigned ownBits = boxes.getBits() - llvm::popcount(sharers);
+  LinearMap share;
+  for (uint32_t bit = 1, next = ownBits; bit <= sharers; bit *= 2)
+    share.append((sharers & bit) != 0 ? 1U << next++ : 0);
+  Value receivers;
+  if (sharers != 0) {
+    int64_t pattern = 0;
+    for (uint32_t cta = 0; cta <= sharers; ++cta)
+      pattern |= static_cast<int64_t>((cta & ~sharers) == 0) << cta;
+    Value first = e.bitAnd(e.cta(), ~static_cast<int64_t>(sharers));
+    receivers = e.resize(e.create<arith::ShLIOp>(e.i32(pattern), first), e.builder.getI16Type());
+  }
+  for (int64_t own = 0; own < (1 << ownBits); ++own) {
+    Value number = e.bitOr(e.apply(share, e.cta()), e.i32(own));
+    e.create<simt::BulkLoadOp>(boxes.getAddress(number), in.getMap().front(), full,
+                               boxes.getCoordinates(number), receivers);
+  }
+  return {};
+}
+
+void tile::addRingLowerings(Lowerings &lowerings) {
+  lowerings.add(lowerRing);
+  lowerings.add(lowerAcquire);
+  lowerings.add(lowerWait);
+  lowerings.add(lowerRelease);
+  lowerings.add(lowerBulkLoad);
+}
+
+void tile::inlineRoles(Operation *op, Machine machine) {
+  constexpr int64_t kRegisterFile = 65536;
+  constexpr int64_t kProducerRegisters = 40;
+  auto roles = cast<RolesOp>(op);
+  IRRewriter rewriter(roles);
+  Emitter e(rewriter, roles, machine);
+  bool multicast = llvm::any_of(roles->getBlock()->getOps<RingOp>(),
+                                [](RingOp ring) { return ring.getType().getMulticast(); });
+  auto joinCluster = [&](bool relaxed) {
+    e.create<simt::WarpBarrierOp>();
+    e.create<simt::ClusterArriveOp>(relaxed);
+    e.create<simt::ClusterWaitOp>();
+  };
+  // Barriers are set up before anyone uses them.
+  if (multicast)
+    joinCluster(/*relaxed=*/false);
+  else
+    e.create<simt::BarrierOp>(IntegerAttr());
+
+  int64_t consumers = machine.threads.perCta();
+  int64_t producers = machine.producerWarps * machine.threads.lanes;
+  int64_t registers =
+      llvm::alignDown(kRegisterFile / (consumers + producers), 8) * (consumers + producers);
+  Value thread = e.create<simt::ThreadIdOp>();
+  auto play = [&](Region &role, Value isPlayer, int64_t count, bool raise) -> Registers {
+    if (machine.producerWarps > 1)
+      e.create<simt::SetRegistersOp>(count, raise);
+    e.when(isPlayer, [&] {
+      rewriter.getBlock()->getOperations().splice(rewriter.getInsertionPoint(),
+                                                  role.front().getOperations());
+    });
+    // No CTA leaves while a peer may still release a slot to it.
+    if (multicast)
+      joinCluster(/*relaxed=*/true);
+    return {};
+  };
+  int64_t consumerRegisters =
+      llvm::alignDown((registers - (producers * kProducerRegisters)) / consumers, 8);
+  e.choose(
+      e.compare(CmpIPredicate::uge, thread, consumers),
+      [&] {
+        return play(roles.getProducer(), e.compare(CmpIPredicate::eq, thread, consumers),
+                    (registers - (consumers * consumerRegisters)) / producers, false);
+      },
+      [&] { return play(roles.getConsumer(), {}, consumerRegisters, true); });
+  rewriter.eraseOp(roles);
+}

@@ -1,0 +1,151 @@
+// Rings that a loop's own threads fill, with copies that complete in groups.
+//
+// Iteration i waits for its slot, meets a barrier and starts the copies of iteration i + ahead. The
+// one barrier both publishes slot i and proves that the slot to be refilled has been read.
+
+#include "Rings.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Effects.h"
+#include "tile/Dialect/Tile/IR/ExchangeOps.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static constexpr int64_t kDefaultSlots = 4;
+
+/// Adds the group's copies, and the ops of the loop that they need, if all of those can run early.
+static bool collectEarlyOps(const CopyGroup &group, scf::ForOp loop, DenseSet<Operation *> &early) {
+  llvm::SetVector<Operation *> ops(group.copies.begin(), group.copies.end());
+  for (size_t next = 0; next < ops.size(); ++next) {
+    Operation *op = ops[next];
+    if (isa<LoadOp, CopyOp>(op) ? mayWrite(loop, cast<AccessOpInterface>(op).getArray())
+                                : !isMemoryEffectFree(op) || op->getNumRegions() != 0)
+      return false;
+    for (Value operand : op->getOperands()) {
+      if (loop.isDefinedOutsideOfLoop(operand) || operand == loop.getInductionVar() ||
+          (isa<CopyOp>(op) && operand == cast<CopyOp>(op).getBuffer()))
+        continue;
+      if (!operand.getDefiningOp())
+        return false;
+      ops.insert(operand.getDefiningOp());
+    }
+  }
+  early.insert_range(ops);
+  return true;
+}
+
+namespace {
+
+class Prefetcher {
+public:
+  Prefetcher(scf::ForOp loop, const DenseSet<Operation *> &early, int64_t slots)
+      : loop(loop), loc(loop.getLoc()), builder(loop), slots(slots) {
+    for (Operation &op : *loop.getBody())
+      if (early.contains(&op))
+        ops.push_back(&op);
+  }
+
+  /// Starts the first `ahead` iterations' copies before the loop.
+  void prime(int64_t ahead) {
+    builder.setInsertionPoint(loop);
+    Value last = constant(ahead);
+    auto body = [&](OpBuilder &, Location, Value iteration, ValueRange) {
+      start(iteration, 0, loop.getUpperBound(), /*refill=*/false);
+      scf::YieldOp::create(builder, loc);
+    };
+    scf::ForOp::create(builder, loc, loop.getLowerBound(), last, loop.getStep(), {}, body);
+  }
+
+  /// Waits at the top of the body, and gives the iteration's slot.
+  Value wait(int64_t ahead, bool proxy) {
+    builder.setInsertionPointToStart(loop.getBody());
+    CopyWaitOp::create(builder, loc, ahead - 1, ValueRange());
+    BarrierOp::create(builder, loc, /*cluster=*/false, proxy);
+    return getSlot(loop.getInductionVar());
+  }
+
+  void refillAfter(Operation *op, int64_t ahead) {
+    builder.setInsertionPointAfter(op);
+    // The counter is below the bound and not negative, so neither this nor the look-ahead
+    // overflows.
+    Value limit = arith::SubIOp::create(builder, loc, loop.getUpperBound(), constant(ahead));
+    start(loop.getInductionVar(), ahead, limit, /*refill=*/true);
+  }
+
+private:
+  Value constant(int64_t value) {
+    return arith::ConstantIntOp::create(builder, loc, loop.getInductionVar().getType(), value);
+  }
+
+  Value getSlot(Value iteration) {
+    Value slot = arith::RemUIOp::create(builder, loc, iteration, constant(slots));
+    if (slot.getType().isInteger(32))
+      return slot;
+    return arith::TruncIOp::create(builder, loc, builder.getI32Type(), slot);
+  }
+
+  /// Starts the copies of iteration `counter + ahead` if `counter` is below `limit`. The group is
+  /// committed even if it is empty, so that every wait counts the same.
+  void start(Value counter, int64_t ahead, Value limit, bool refill) {
+    Value exists = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, counter, limit);
+    scf::IfOp::create(builder, loc, exists, [&](OpBuilder &, Location) {
+      IRMapping mapping;
+      Value iteration = builder.createOrFold<arith::AddIOp>(loc, counter, constant(ahead));
+      mapping.map(loop.getInductionVar(), iteration);
+      Value slot = getSlot(iteration);
+      for (Operation *op : ops) {
+        if (auto copy = dyn_cast<CopyOp>(builder.clone(*op, mapping))) {
+          copy.getSlotMutable().set(slot);
+          copy.setRefill(refill);
+        }
+      }
+      scf::YieldOp::create(builder, loc);
+    });
+    CopyCommitOp::create(builder, loc);
+  }
+
+  scf::ForOp loop;
+  Location loc;
+  OpBuilder builder;
+  int64_t slots;
+  SmallVector<Operation *> ops;
+};
+
+} // namespace
+
+void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
+  auto isOrdering = [](Operation *op) {
+    return isOrderingAtomic(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  SmallVector<CopyGroup> groups = findCopyGroups(loop);
+  if (groups.empty() || !matchPattern(loop.getLowerBound(), m_Zero()) ||
+      !matchPattern(loop.getStep(), m_One()) || getElementBytes(loop.getStep().getType()) < 4 ||
+      loop.walk(isOrdering).wasInterrupted())
+    return;
+  DenseSet<Operation *> early;
+  llvm::erase_if(groups, [&](CopyGroup &group) {
+    return group.wait->getParentOp() != loop || !collectEarlyOps(group, loop, early);
+  });
+  if (groups.empty())
+    return;
+  int64_t slots = growBuffers(groups, loop, kernel.getNumStages().value_or(kDefaultSlots), 0);
+  if (slots == 1)
+    return;
+
+  // A product in flight still reads the previous slot.
+  MmaOp product = slots > 2 ? findOverlappableProduct(loop, groups) : MmaOp();
+  int64_t ahead = slots - (product ? 2 : 1);
+  bool proxy = loop.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  Prefetcher prefetcher(loop, early, slots);
+  prefetcher.prime(ahead);
+  Value slot = prefetcher.wait(ahead, proxy);
+  if (product)
+    overlapProduct(product);
+  prefetcher.refillAfter(product ? product : slot.getDefiningOp(), ahead);
+  for (CopyGroup &group : groups)
+    group.replaceWithSlot(slot);
+  emitRemark(loop.getLoc()) << "the loop is fed by a ring of " << slots << " asynchronous copies";
+}
