@@ -5,6 +5,7 @@ add_library(TileRuntime STATIC
   DriverGpu.cpp
   Error.cpp
   Evaluation.cpp
+  Hip.cpp
   Kernel.cpp
   MessageLog.cpp
   Numbers.cpp

@@ -51,10 +51,6 @@ private:
   }
 
   bool isHopper() const { return major == 9 && minor == 0; }
-  std::string describeChip() const {
-    return "GPU " + std::to_string(ordinal) + " (" + name + ", sm_" + std::to_string(major) +
-           std::to_string(minor) + ")";
-  }
 
   void *context = nullptr;
   std::string name;
@@ -178,7 +174,7 @@ Status CudaGpu::initialize() {
   status = status ? status : api.retainPrimaryContext(&context, device);
   name = text;
   if (!status && major < 8)
-    return Error{Error::Launch, describeChip() + " is too old; kernels need sm_80 or later"};
+    return Error{Error::Launch, describeGpu() + " is too old; kernels need sm_80 or later"};
   return check(status, "be opened");
 }
 
@@ -204,8 +200,7 @@ Result<Format> CudaGpu::getFormat(std::string_view target) const {
   // A cubin runs within its major version, and the driver compiles PTX for any later one.
   if (target == "sm_80")
     return major == 8 ? Format::Binary : Format::Assembly;
-  return Error{Error::Launch, describeChip() + " cannot run code for " + std::string(target) +
-                                  "; leave the target out, or give " + getDefaultTarget()};
+  return describeWrongTarget(target);
 }
 
 Result<void *> CudaGpu::loadFunction(const Code &code) {
@@ -214,7 +209,7 @@ Result<void *> CudaGpu::loadFunction(const Code &code) {
   void *values[] = {log, std::bit_cast<void *>(sizeof(log) - 1)};
   void *module = nullptr, *function = nullptr;
   if (DriverStatus status = api.loadModule(&module, code.bytes.c_str(), 2, options, values))
-    return Error{Error::Launch, describeChip() + " could not load '" + code.symbol +
+    return Error{Error::Launch, describeGpu() + " could not load '" + code.symbol +
                                     "': " + describe(status) + (*log ? "\n" : "") + log +
                                     "\nIf ptxas is newer than the driver, update the driver, or "
                                     "name an older ptxas in TILEWRIGHT_PTXAS"};
@@ -228,7 +223,7 @@ Result<void *> CudaGpu::loadFunction(const Code &code) {
 Result<std::unique_ptr<Executable>> CudaGpu::load(const Code &code) {
   if (code.sharedBytes > maxSharedBytes)
     return Error{Error::Launch, "'" + code.symbol + "' needs " + std::to_string(code.sharedBytes) +
-                                    " bytes of shared memory, but a CTA of " + describeChip() +
+                                    " bytes of shared memory, but a CTA of " + describeGpu() +
                                     " has " + std::to_string(maxSharedBytes) +
                                     "; use smaller tiles or fewer stages"};
   RelaxedScope scope(*this);
@@ -237,17 +232,9 @@ Result<std::unique_ptr<Executable>> CudaGpu::load(const Code &code) {
     return function.takeError();
   auto executable = std::make_unique<CudaExecutable>(*this, *function, code);
   DriverStatus status = executable->configure(multiprocessors);
-  if (!status && executable->getResidentClusters() > 0)
-    return executable;
-
-  bool clustered = code.cluster > 1;
-  return Error{Error::Launch,
-               describeChip() + " cannot schedule '" + code.symbol + "' as " +
-                   (clustered ? "clusters of " + std::to_string(code.cluster) + " CTAs" : "CTAs") +
-                   " with " + std::to_string(code.threads) + " threads and " +
-                   std::to_string(code.sharedBytes) + " bytes of shared memory each" +
-                   (status ? ": " + describe(status) : "") +
-                   (clustered ? "; lower num_ctas" : "; lower num_warps")};
+  if (status || executable->getResidentClusters() == 0)
+    return describeUnschedulable(code, status);
+  return executable;
 }
 
 Status CudaGpu::encodeTensorMap(const TensorMapInfo &info, TensorMap &map) {

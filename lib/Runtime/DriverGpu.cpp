@@ -40,6 +40,26 @@ Error DriverGpu::describeFailure(DriverStatus status, const char *action) const 
           "GPU " + std::to_string(ordinal) + " could not " + action + ": " + describe(status)};
 }
 
+std::string DriverGpu::describeGpu() const {
+  return "GPU " + std::to_string(ordinal) + " (" + getName() + ")";
+}
+
+Error DriverGpu::describeWrongTarget(std::string_view target) const {
+  return {Error::Launch, describeGpu() + " cannot run code for " + std::string(target) +
+                             "; leave the target out, or give " + getDefaultTarget()};
+}
+
+Error DriverGpu::describeUnschedulable(const Code &code, DriverStatus status) const {
+  bool clustered = code.cluster > 1;
+  return {Error::Launch,
+          describeGpu() + " cannot schedule '" + code.symbol + "' as " +
+              (clustered ? "clusters of " + std::to_string(code.cluster) + " CTAs" : "CTAs") +
+              " with " + std::to_string(code.threads) + " threads and " +
+              std::to_string(code.sharedBytes) + " bytes of shared memory each" +
+              (status ? ": " + describe(status) : "") +
+              (clustered ? "; lower num_ctas" : "; lower num_warps")};
+}
+
 Result<void *> DriverGpu::allocate(int64_t bytes) {
   RelaxedScope scope(*this);
   void *memory = nullptr;

@@ -135,6 +135,11 @@ protected:
   virtual DriverStatus copyAsync(void *to, const void *from, size_t bytes, Stream stream) = 0;
   virtual std::string describe(DriverStatus status) const = 0;
 
+  std::string describeGpu() const;
+  Error describeWrongTarget(std::string_view target) const;
+  /// `status` is the driver's, which may have found nothing wrong but no room either.
+  Error describeUnschedulable(const Code &code, DriverStatus status) const;
+
   const int ordinal;
   CommonApi common{};
   unsigned mappedFlags = CommonApi::kPortableAndMapped;

@@ -172,6 +172,9 @@ public:
 /// and workspaces of its own, so keep it.
 Result<std::shared_ptr<Gpu>> openCudaDevice(int ordinal, const char *library = "libcuda.so.1");
 
+/// The same for an AMD GPU. Without a `library`, it takes the HIP that the process already uses.
+Result<std::shared_ptr<Gpu>> openHipDevice(int ordinal, const char *library = nullptr);
+
 } // namespace mlir::tile::runtime
 
 #endif // TILE_RUNTIME_DEVICE_H
