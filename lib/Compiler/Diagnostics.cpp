@@ -23,10 +23,7 @@ runtime::CallChain tile::getCallChain(Location location) {
 }
 
 static runtime::Note toNote(const Diagnostic &diagnostic) {
-  runtime::CallChain where = getCallChain(diagnostic.getLocation());
-  // A parsed module is placed at line 0, which stands for the whole file.
-  llvm::erase_if(where, [](const runtime::SourceLocation &place) { return place.line == 0; });
-  return {diagnostic.str(), std::move(where)};
+  return {diagnostic.str(), getCallChain(diagnostic.getLocation())};
 }
 
 DiagnosticCollector::DiagnosticCollector(MLIRContext *context)

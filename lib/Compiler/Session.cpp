@@ -53,6 +53,8 @@ LogicalResult Session::read(const Source &source, bool onlyOne) {
   module = parseSourceString<ModuleOp>(text, ParserConfig(&context), source.file);
   if (!module)
     return failure();
+  // What is reported at the module, such as a missing assembler, is no line's fault.
+  (*module)->setLoc(UnknownLoc::get(&context));
 
   SmallVector<std::string> names;
   for (Operation &op : llvm::make_early_inc_range(*module->getBody())) {

@@ -166,8 +166,6 @@ Status bindArray(const Signature &signature, const Parameter &parameter, const A
   const auto *array = std::get_if<Array>(&argument);
   if (!array || array->type != parameter.type || array->rank != parameter.rank)
     return fail(describeMismatch(parameter, argument));
-  if (parameter.written && !array->writable)
-    return fail("is read-only, but the kernel writes to it");
 
   uint32_t rank = array->rank;
   int64_t *shape = words + 1, *strides = shape + rank;
@@ -178,6 +176,9 @@ Status bindArray(const Signature &signature, const Parameter &parameter, const A
     if (shape[axis] < 0)
       return fail("has a negative extent: " + describeGeometry(*array));
   }
+
+  if (parameter.written && !empty && !array->writable)
+    return fail("is read-only, but the kernel writes to it");
 
   void *data = empty ? nullptr : array->data;
   words[0] = reinterpret_cast<intptr_t>(data);

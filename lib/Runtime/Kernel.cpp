@@ -223,7 +223,7 @@ Result<uint8_t> Kernel::Impl::tryVariant(Call &call) {
   }
   if (call.evaluation.failed)
     return call.evaluation.failed;
-  if (call.loaded || (explaining && !plan.resident))
+  if (call.loaded || (explaining && !plan.resident) || checkSizes(call).failed())
     return call.evaluation.failedByResidency;
 
   if (call.mode == Mode::LaunchIfWarm) {
