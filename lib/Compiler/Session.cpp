@@ -53,7 +53,7 @@ LogicalResult Session::read(const Source &source, bool onlyOne) {
   module = parseSourceString<ModuleOp>(text, ParserConfig(&context), source.file);
   if (!module)
     return failure();
-  // What is reported at the module, such as a missing assembler, is no line's fault.
+  // The parser puts a module that it has supplied itself at line 0, which no message should show.
   (*module)->setLoc(UnknownLoc::get(&context));
 
   SmallVector<std::string> names;

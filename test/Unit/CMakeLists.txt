@@ -20,3 +20,5 @@ tile_tool(tile-unit-tests
   TileTransforms
 )
 file(COPY ${PROJECT_SOURCE_DIR}/third_party/amd-layouts DESTINATION ${PROJECT_BINARY_DIR}/test)
+
+add_subdirectory(Runtime)

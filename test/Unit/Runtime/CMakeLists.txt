@@ -1,0 +1,22 @@
+# cuda.h comes with the CUDA Toolkit, or with NVIDIA's wheels, which ./dev links into the build.
+find_path(TILE_CUDA_INCLUDE cuda.h REQUIRED
+          HINTS ${PROJECT_BINARY_DIR}/nvidia/cu13 ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include)
+
+add_library(TileStandInDriver SHARED StandInCuda.cpp StandInDriver.cpp StandInHip.cpp)
+target_include_directories(TileStandInDriver SYSTEM PRIVATE ${TILE_CUDA_INCLUDE})
+target_link_libraries(TileStandInDriver PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(TileRuntimeTests OBJECT
+  ArgumentsTest.cpp
+  ArithmeticTest.cpp
+  CompilerTest.cpp
+  DriverTest.cpp
+  Harness.cpp
+  MessagesTest.cpp
+  PlanTest.cpp
+)
+target_link_libraries(TileRuntimeTests PUBLIC GTest::gmock TileCompiler TileStandInDriver)
+tile_use_precompiled(TileRuntimeTests)
+add_dependencies(TileRuntimeTests tile-headers)
+target_link_libraries(tile-unit-tests PRIVATE TileRuntimeTests)

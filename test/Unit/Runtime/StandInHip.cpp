@@ -1,0 +1,155 @@
+// The stand-in's HIP entry points. The numbers are those of ROCm 7.1's hip_runtime_api.h.
+
+#include "StandInDriver.h"
+
+#include <cstring>
+#include <utility>
+
+using namespace standin;
+
+/// In HIP a thread always has a device, and it is the first until another is set.
+static Locked enter() {
+  getCurrentDevice() = std::max(getCurrentDevice(), 0);
+  return getDriver();
+}
+
+static Status require(bool valid) { return valid ? kSuccess : kInvalidValue; }
+
+static Status launch(Function *function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                     unsigned threadsY, unsigned threadsZ, unsigned sharedBytes, void *stream,
+                     void **parameters, bool cooperative) {
+  if (y != 1 || z != 1 || threadsY != 1 || threadsZ != 1 || threads == 0)
+    return kInvalidValue;
+  // Like the worst of HIP's versions, this lets the count of threads wrap round.
+  unsigned ctas = x * threads / threads;
+  return enter()->launch({function, ctas, threads, sharedBytes, 1, cooperative, stream},
+                         parameters);
+}
+
+// NOLINTBEGIN(misc-use-internal-linkage, readability-identifier-naming): HIP names these.
+extern "C" {
+
+const char *hipGetErrorName(int status) {
+  return status == kInvalidDevice ? "hipErrorInvalidDevice" : "hipError";
+}
+const char *hipGetErrorString(int) { return "it went wrong"; }
+
+int hipGetDevicePropertiesR0600(char *properties, int device) {
+  constexpr size_t kSize = 1472, kMultiprocessors = 388, kArchitecture = 1160, kText = 256;
+  auto driver = enter();
+  std::memset(properties, 0, kSize);
+  std::strncpy(properties, "Stand-in", kText);
+  std::memcpy(properties + kMultiprocessors, &driver->multiprocessors, sizeof(int));
+  std::strncpy(properties + kArchitecture, "gfx942:sramecc+:xnack-", kText);
+  return device >= 0 && device < driver->devices ? kSuccess : kInvalidDevice;
+}
+
+int hipGetDevice(int *device) {
+  enter();
+  *device = getCurrentDevice();
+  return kSuccess;
+}
+
+int hipSetDevice(int device) {
+  getCurrentDevice() = device;
+  return kSuccess;
+}
+
+int hipModuleLoadData(void **module, const void *image) { return enter()->load(module, image); }
+
+int hipModuleGetFunction(Function **function, Function *module, const char *name) {
+  *function = module;
+  module->name = name;
+  return kSuccess;
+}
+
+int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *count, Function *, int, size_t) {
+  *count = enter()->ctasPerMultiprocessor;
+  return kSuccess;
+}
+
+int hipModuleLaunchKernel(Function *function, unsigned x, unsigned y, unsigned z, unsigned threads,
+                          unsigned threadsY, unsigned threadsZ, unsigned sharedBytes, void *stream,
+                          void **parameters, void **extra) {
+  return extra ? kInvalidValue
+               : launch(function, x, y, z, threads, threadsY, threadsZ, sharedBytes, stream,
+                        parameters, false);
+}
+
+int hipModuleLaunchCooperativeKernel(Function *function, unsigned x, unsigned y, unsigned z,
+                                     unsigned threads, unsigned threadsY, unsigned threadsZ,
+                                     unsigned sharedBytes, void *stream, void **parameters) {
+  return launch(function, x, y, z, threads, threadsY, threadsZ, sharedBytes, stream, parameters,
+                true);
+}
+
+int hipMemcpyAsync(void *to, const void *from, size_t bytes, int direction, void *stream) {
+  return direction == 4 ? enter()->enqueue(stream, [=] { std::memcpy(to, from, bytes); })
+                        : kInvalidValue;
+}
+
+int hipMalloc(void **memory, size_t bytes) { return enter()->allocate(memory, bytes); }
+int hipFree(void *memory) { return enter()->deallocate(memory); }
+
+int hipHostMalloc(void **memory, size_t bytes, unsigned flags) {
+  return flags == 0x40000003 ? enter()->allocate(memory, bytes) : kInvalidValue;
+}
+
+int hipMemPoolCreate(void **pool, const int *properties) {
+  *pool = &enter().driver;
+  return require(properties[0] == 1 && properties[2] == 1 && properties[3] == getCurrentDevice());
+}
+
+int hipMemPoolSetAttribute(void *, int attribute, void *) { return require(attribute == 4); }
+
+int hipMallocFromPoolAsync(void **memory, size_t bytes, void *, void *stream) {
+  return enter()->allocate(memory, bytes, true, stream);
+}
+
+int hipFreeAsync(void *memory, void *stream) { return enter()->deallocate(memory, true, stream); }
+
+int hipMemsetD8Async(void *memory, unsigned char value, size_t bytes, void *stream) {
+  return enter()->fill(memory, value, bytes, stream);
+}
+
+int hipDeviceSynchronize() { return enter()->wait(); }
+
+int hipStreamSynchronize(void *stream) {
+  auto driver = enter();
+  return driver->isCapturing(stream) ? kForbiddenInCapture : driver->wait();
+}
+
+int hipStreamIsCapturing(void *stream, int *status) {
+  *status = enter()->isCapturing(stream);
+  return kSuccess;
+}
+
+int hipThreadExchangeStreamCaptureMode(int *mode) {
+  std::swap(*mode, getCaptureMode());
+  return kSuccess;
+}
+
+// An event holds the number of launches before it, each of which takes a millisecond.
+
+int hipEventCreateWithFlags(size_t **event, unsigned flags) {
+  *event = new size_t;
+  return require(flags == 0);
+}
+
+int hipEventRecord(size_t *event, void *) {
+  *event = enter()->launches.size();
+  return kSuccess;
+}
+
+int hipEventElapsedTime(float *milliseconds, const size_t *start, const size_t *end) {
+  *milliseconds = static_cast<float>(*end - *start);
+  return kSuccess;
+}
+
+int hipEventDestroy(const size_t *event) {
+  delete event;
+  return kSuccess;
+}
+
+} // extern "C"
+// NOLINTEND(misc-use-internal-linkage, readability-identifier-naming)
