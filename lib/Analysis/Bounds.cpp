@@ -81,6 +81,14 @@ Interval Bounds::get(Value value, Operation *user) {
   return interval;
 }
 
+std::optional<bool> Bounds::decide(Value condition) {
+  auto compare = condition.getDefiningOp<arith::CmpIOp>();
+  if (!compare || getIntegerWidth(compare.getLhs().getType()) <= 1)
+    return std::nullopt;
+  Interval lhs = get(compare.getLhsMutable());
+  return rules.decide(compare.getPredicate(), lhs, get(compare.getRhsMutable()));
+}
+
 Interval Bounds::update(Value value) {
   // A loop looks ahead into its body, which meanwhile sees the whole type for what it carries. The
   // walk replaces those weaker results when it gets there.
@@ -155,6 +163,8 @@ Interval Bounds::evaluate(Value value) {
       })
       .Case([&](math::AbsIOp op) { return rules.abs(get(op->getOpOperand(0))); })
       .Case([&](arith::SelectOp op) {
+        if (std::optional<bool> holds = decide(op.getCondition()))
+          return get(*holds ? op.getTrueValue() : op.getFalseValue(), op);
         auto getChosen = [&](Value chosen, bool holds) {
           return constrain(chosen, get(chosen, op), getComparisons(op.getCondition(), holds));
         };
@@ -168,6 +178,14 @@ Interval Bounds::evaluate(Value value) {
       .Case([&](scf::WhileOp op) { return evaluateWhile(op, value); })
       .Case<ReduceOp, ScanOp>([&](Operation *op) { return evaluateCombined(op, value); })
       .Default([&](Operation *op) { return evaluateArithmetic(op).value_or(getTypeRange(value)); });
+}
+
+/// Whether this is `max(x, y) - y` or `x - min(x, y)`, which intervals alone make negative.
+static bool isOrdered(arith::SubIOp op) {
+  auto most = op.getLhs().getDefiningOp<arith::MaxSIOp>();
+  auto least = op.getRhs().getDefiningOp<arith::MinSIOp>();
+  return (most && llvm::is_contained(most.getOperands(), op.getRhs())) ||
+         (least && llvm::is_contained(least.getOperands(), op.getLhs()));
 }
 
 /// The rules for ops with two operands of the result's type.
@@ -194,7 +212,7 @@ std::optional<Interval> Bounds::evaluateArithmetic(Operation *op) {
   }
   return TypeSwitch<Operation *, std::optional<Interval>>(op)
       .Case<AddIOp>([&](auto) { return a + b; })
-      .Case<SubIOp>([&](auto) { return a - b; })
+      .Case([&](SubIOp op) { return isOrdered(op) ? rules.max(a - b, Interval()) : a - b; })
       .Case<MulIOp>([&](auto) { return rules.mul(a, b); })
       .Case<MinSIOp, MinUIOp>([&](auto) { return rules.min(a, b); })
       .Case<MaxSIOp, MaxUIOp>([&](auto) { return rules.max(a, b); })

@@ -33,6 +33,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createCSEPass());
   kernel.addPass(createRemoveMasksPass());
+  kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createLowerMessagesPass());
   kernel.addPass(createChainScansPass());
   kernel.addPass(createCapGridPass());

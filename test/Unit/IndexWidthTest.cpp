@@ -102,7 +102,10 @@ private:
 
   std::string arithmetic() {
     std::string a = pick(), b = operand();
-    switch (draw(0, 11)) {
+    switch (draw(0, 12)) {
+    case 12:
+      return draw(0, 1) ? apply("arith.subi", apply("arith.maxsi", a, b), b)
+                        : apply("arith.subi", a, apply("arith.minsi", a, b));
     case 0:
       return define("arith.select {0}, {1}, {2} : i64", condition(), a, b);
     case 1:

@@ -64,6 +64,8 @@ public:
   Interval get(Value value, Operation *user);
   Interval get(OpOperand &use) { return get(use.get(), use.getOwner()); }
   Interval getExtent(Value array, unsigned axis);
+  /// The outcome of a comparison that always has the same one.
+  std::optional<bool> decide(Value condition);
 
   bool isNarrow(const Interval &interval) const { return rules.fits(interval, narrowBits); }
   unsigned getNarrowBits() const { return narrowBits; }

@@ -42,13 +42,9 @@ struct RemoveMasksPass : impl::RemoveMasksPassBase<RemoveMasksPass> {
     program->walk([&](Operation *op) {
       if (auto access = dyn_cast<AccessOpInterface>(op))
         return stampIndices(access, bounds);
-      auto compare = dyn_cast<arith::CmpIOp>(op);
-      if (!compare || getIntegerWidth(compare.getLhs().getType()) <= 1)
-        return;
-      if (std::optional<bool> outcome =
-              bounds.getRules().decide(compare.getPredicate(), bounds.get(compare.getLhsMutable()),
-                                       bounds.get(compare.getRhsMutable())))
-        decided.push_back({compare, *outcome});
+      if (auto compare = dyn_cast<arith::CmpIOp>(op))
+        if (std::optional<bool> outcome = bounds.decide(compare))
+          decided.push_back({compare, *outcome});
     });
 
     for (auto [compare, outcome] : decided) {
