@@ -8,8 +8,10 @@ tile_tool(tile-unit-tests
   IntervalTest.cpp
   LayoutTest.cpp
   Simulator/AsyncTest.cpp
+  Simulator/CompiledTest.cpp
   Simulator/Harness.cpp
   Simulator/MemoryTest.cpp
+  Simulator/ModelTest.cpp
   Simulator/OrderTest.cpp
   ToolchainTest.cpp
   LINK

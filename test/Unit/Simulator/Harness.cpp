@@ -5,7 +5,7 @@
 #include "tile/Compiler/Diagnostics.h"
 #include "tile/Compiler/Pipeline.h"
 #include "tile/Conversion/Passes.h"
-#include "tile/Dialect/Simt/IR/SimtOps.h"
+#include "tile/Dialect/Ptx/IR/PtxOps.h"
 #include "tile/Target/Chip.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -42,13 +42,17 @@ static std::string getText(const TestKernel &kernel) {
                        kernel.map ? "{simt.tensor_map}" : "", constants, kernel.body);
 }
 
-static Result<Code> lower(const TestKernel &kernel, const std::string &text) {
+DialectRegistry getRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
-  registry.insert<func::FuncDialect, simt::SimtDialect>();
+  registry.insert<func::FuncDialect, ptx::PtxDialect, simt::SimtDialect>();
   registerNVVMDialectTranslation(registry);
   registerROCDLDialectTranslation(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  return registry;
+}
+
+static Result<Code> lower(const TestKernel &kernel, const std::string &text) {
+  MLIRContext context(getRegistry(), MLIRContext::Threading::DISABLED);
   DiagnosticCollector diagnostics(&context);
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context, "test.mlir");
   PassManager passes(&context);

@@ -5,6 +5,8 @@
 
 #include "tile/Simulator/Simulator.h"
 
+#include "mlir/IR/DialectRegistry.h"
+
 #include <gtest/gtest.h>
 
 namespace mlir::tile::sim {
@@ -33,6 +35,9 @@ struct TestKernel {
   std::optional<runtime::TensorMapInfo> map;
   bool mapsOut = false;
 };
+
+/// The dialects of the per-thread and the vendor level.
+DialectRegistry getRegistry();
 
 /// The text with the first occurrence of `from`, which must occur, replaced.
 std::string edit(std::string text, std::string_view from, std::string_view to = "");
