@@ -11,6 +11,7 @@ add_library(TileSimulatorCore STATIC
   Machine/Access.cpp
   Machine/Clock.cpp
   Machine/Machine.cpp
+  Machine/Pages.cpp
   Machine/Region.cpp
   Machine/Shadow.cpp
   Models/Barriers.cpp

@@ -26,23 +26,13 @@ static Error refuse(const char *format, const Values &...values) {
   return {Error::Launch, llvm::formatv(format, values...)};
 }
 
-/// Zeroed pages, which take no memory until they are touched.
-static Result<llvm::sys::OwningMemoryBlock> allocate(int64_t bytes) {
-  using llvm::sys::Memory;
-  std::error_code failure;
-  llvm::sys::OwningMemoryBlock block(Memory::allocateMappedMemory(
-      std::max<int64_t>(bytes, 1), nullptr, Memory::MF_READ | Memory::MF_WRITE, failure));
-  if (failure)
-    return refuse("the simulator cannot allocate {0} bytes: {1}", bytes, failure.message());
-  return block;
-}
-
 namespace {
 
 class Simulator final : public Device {
 public:
-  Simulator(std::string defaultTarget, uint64_t seed)
-      : seed(seed), defaultTarget(std::move(defaultTarget)) {}
+  Simulator(std::string defaultTarget, uint64_t seed, std::function<bool()> isInterrupted)
+      : seed(seed), isInterrupted(std::move(isInterrupted)),
+        defaultTarget(std::move(defaultTarget)) {}
 
   std::string getDefaultTarget() const override { return defaultTarget; }
   Result<Format> getFormat(std::string_view) const override { return Format::VendorIR; }
@@ -53,9 +43,10 @@ public:
   Status waitForAll() override { return {}; }
 
   const uint64_t seed;
+  const std::function<bool()> isInterrupted;
   /// Launches take turns, as on one stream, since the models' atomics are not the host's.
   std::mutex mutex;
-  std::vector<llvm::sys::OwningMemoryBlock> mapped;
+  std::vector<Pages> mapped;
   std::vector<Region> mappedRegions;
 
 private:
@@ -98,12 +89,12 @@ Status Simulator::encodeTensorMap(const TensorMapInfo &info, TensorMap &map) {
 }
 
 Result<void *> Simulator::allocateMapped(int64_t bytes) {
-  Result<llvm::sys::OwningMemoryBlock> block = allocate(bytes);
+  Result<Pages> block = allocatePages(bytes);
   if (block.failed())
     return block.takeError();
   std::scoped_lock lock(mutex);
-  mappedRegions.emplace_back("mapped memory", block->base(), bytes);
-  return mapped.emplace_back(std::move(*block)).base();
+  mappedRegions.emplace_back("mapped memory", block->get(), bytes);
+  return mapped.emplace_back(std::move(*block)).get();
 }
 
 Status SimulatedKernel::checkLimits(const Code &code) const {
@@ -183,27 +174,29 @@ Status SimulatedKernel::launch(const Launch &launch) {
         llvm::any_of(regions, writesIt) && llvm::none_of(device.mappedRegions, writesIt);
   }
 
-  std::vector<llvm::sys::OwningMemoryBlock> workspaces;
+  std::vector<Pages> workspaces;
   for (const Workspace &workspace : launch.workspaces) {
-    Result<llvm::sys::OwningMemoryBlock> block = allocate(workspace.bytes);
+    Result<Pages> block = allocatePages(workspace.bytes);
     if (block.failed())
       return block.takeError();
-    *workspace.address = block->base();
+    *workspace.address = block->get();
     if (!workspace.zeroed)
-      std::fill_n(static_cast<uint64_t *>(block->base()), llvm::divideCeil(workspace.bytes, 8),
+      std::fill_n(static_cast<uint64_t *>(*workspace.address), llvm::divideCeil(workspace.bytes, 8),
                   kPoison);
     Region &region = regions.emplace_back(llvm::formatv("workspace {0}", workspaces.size()),
-                                          block->base(), workspace.bytes);
+                                          block->get(), workspace.bytes);
     region.watched = region.isWorkspace = true;
     workspaces.push_back(std::move(*block));
   }
 
-  GridOptions options = {launch.ctas, group, residentCtas / group, launch.cooperative, device.seed};
+  GridOptions options = {launch.ctas,        group,       residentCtas / group,
+                         launch.cooperative, device.seed, device.isInterrupted};
   return Grid(program, options, launch.parameters, std::move(regions)).run();
 }
 
-std::shared_ptr<Device> createSimulator(std::string defaultTarget, uint64_t seed) {
-  return std::make_shared<Simulator>(std::move(defaultTarget), seed);
+std::shared_ptr<Device> createSimulator(std::string defaultTarget, uint64_t seed,
+                                        std::function<bool()> isInterrupted) {
+  return std::make_shared<Simulator>(std::move(defaultTarget), seed, std::move(isInterrupted));
 }
 
 } // namespace mlir::tile::sim

@@ -31,7 +31,11 @@ static Device openCuda(int ordinal) {
 }
 
 static Device openSimulator(uint64_t seed) {
-  return makeDevice(sim::createSimulator(CompileOptions().target, seed), nullptr);
+  auto handleSignals = [] {
+    nb::gil_scoped_acquire acquired;
+    return PyErr_CheckSignals() != 0;
+  };
+  return makeDevice(sim::createSimulator(CompileOptions().target, seed, handleSignals), nullptr);
 }
 
 static uintptr_t allocate(const Device &self, int64_t bytes) {

@@ -53,6 +53,9 @@ nb::tuple toPython(const runtime::Note &note) {
 }
 
 nb::object makeException(const runtime::Error &error) {
+  // What a signal's handler has raised, such as KeyboardInterrupt, is the cause of the error.
+  if (PyErr_Occurred())
+    throw nb::python_error();
   static constexpr const char *kinds[] = {"CompileError", "LaunchError", "SimulationError"};
   nb::list notes;
   notes.append(toPython(runtime::Note{error.message, error.where}));

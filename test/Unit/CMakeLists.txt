@@ -21,6 +21,7 @@ tile_tool(tile-unit-tests
   TileSimulator
   TileTransforms
 )
+target_include_directories(tile-unit-tests-main PRIVATE ${PROJECT_SOURCE_DIR}/lib/Simulator)
 file(COPY ${PROJECT_SOURCE_DIR}/third_party/amd-layouts DESTINATION ${PROJECT_BINARY_DIR}/test)
 
 add_subdirectory(Runtime)

@@ -9,9 +9,11 @@ namespace mlir::tile::sim {
 
 /// A simulator of every chip in the table, which takes host memory for the device's. A launch runs
 /// to its end on the calling thread, and a fault gives an error of kind `Simulation`. The seed
-/// fixes the order in which CTAs, warps and lanes run.
+/// fixes the order in which CTAs, warps and lanes run. A launch calls `isInterrupted` now and then,
+/// and fails if it gives true.
 std::shared_ptr<runtime::Device> createSimulator(std::string defaultTarget = "sm_90a",
-                                                 uint64_t seed = 0);
+                                                 uint64_t seed = 0,
+                                                 std::function<bool()> isInterrupted = {});
 
 } // namespace mlir::tile::sim
 

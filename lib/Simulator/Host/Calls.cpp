@@ -2,6 +2,7 @@
 
 #include "Host/Lowering.h"
 
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 
@@ -176,6 +177,37 @@ static std::optional<Model> findModel(StringRef name) {
   return std::nullopt;
 }
 
+/// The name of the intrinsic, the library function or the `ptx` op that a value calls, if any.
+static StringRef getCallee(Value *value) {
+  auto *call = dyn_cast<CallInst>(value);
+  return call && call->getCalledFunction() ? call->getCalledFunction()->getName().split('#').first
+                                           : "";
+}
+
+/// Whether an instruction may take an unfinished accumulator, which it then hands on.
+static bool handsOn(Value *value) {
+  return isa<PHINode, SelectInst, ExtractValueInst>(value) ||
+         getCallee(value).starts_with("ptx.wgmma");
+}
+
+void Lowering::findUnfinished() {
+  SmallVector<Value *> work;
+  for (Instruction &instruction : instructions(kernel))
+    if (getCallee(&instruction) == "ptx.wgmma")
+      work.push_back(&instruction);
+  while (!work.empty())
+    if (Value *value = work.pop_back_val(); handsOn(value) && unfinished.insert(value).second)
+      append_range(work, value->users());
+}
+
+void Lowering::checkUses(Instruction &instruction) {
+  if (unfinished.empty() || handsOn(&instruction))
+    return;
+  for (Value *operand : instruction.operands())
+    if (unfinished.contains(operand))
+      callModel(checkFinished, builder.getVoidTy(), builder.toInteger(getScalar(operand), 32));
+}
+
 Scalars Lowering::callPacked(const Model &model, CallInst &call) {
   uint64_t count = 0;
   auto getSlot = [&](Type *type) {
@@ -202,7 +234,7 @@ Lowering::Lowered Lowering::lowerCall(CallInst &call) {
   Function *callee = call.getCalledFunction();
   if (!callee || !callee->isDeclaration())
     return std::nullopt;
-  StringRef name = callee->getName().split('#').first;
+  StringRef name = getCallee(&call);
   if (name == "ptx.load" || name == "ptx.store")
     return lowerPredicated(call, name == "ptx.load");
   if (isa<AssumeInst>(call)) {

@@ -42,6 +42,7 @@ Instruction *Lowering::run() {
   words = builder.CreateAlloca(builder.getInt32Ty());
   words->setAlignment(Align(16));
   lowerParameters();
+  findUnfinished();
   ReversePostOrderTraversal<Function *> order(&kernel);
   for (BasicBlock *block : order)
     blocks[block] = BasicBlock::Create(host.getContext(), "", &host);
@@ -118,6 +119,7 @@ Lowering::Lowered Lowering::lowerConstant(Constant &constant) {
 Lowering::Lowered Lowering::lower(Instruction &instruction) {
   if (!lowerOperands(instruction))
     return std::nullopt;
+  checkUses(instruction);
   if (instruction.isTerminator())
     return lowerTerminator(instruction);
 
@@ -148,6 +150,11 @@ Lowering::Lowered Lowering::lower(Instruction &instruction) {
 }
 
 Lowering::Lowered Lowering::lowerTerminator(Instruction &terminator) {
+  // Blocks are lowered in order, so only a way back leads to one that has begun.
+  if (any_of(successors(&terminator), [&](BasicBlock *next) {
+        return next == terminator.getParent() || !blocks[next]->empty();
+      }))
+    callModel(repeatLoop, builder.getVoidTy(), {});
   if (isa<UnreachableInst>(terminator))
     check(Promise::Unreachable, builder.getFalse(), builder.getFalse());
   if (isa<ReturnInst, UnreachableInst>(terminator)) {

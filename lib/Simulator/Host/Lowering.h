@@ -5,6 +5,8 @@
 
 #include "Host/Scalars.h"
 
+#include "llvm/ADT/DenseSet.h"
+
 namespace mlir::tile::sim {
 
 /// Each method that gives `Lowered` gives the instruction's value, or nothing if it has no model.
@@ -36,6 +38,8 @@ private:
   void store(Site site, llvm::Value *address, llvm::Value *value, llvm::Value *predicate);
   llvm::Value *update(Site site, Update kind, llvm::Value *address, llvm::Value *value,
                       llvm::Value *expected);
+  void findUnfinished();
+  void checkUses(llvm::Instruction &instruction);
   Lowered lowerPredicated(llvm::CallInst &call, bool isLoad);
   Lowered lowerCall(llvm::CallInst &call);
   Scalars callPacked(const Model &model, llvm::CallInst &call);
@@ -56,6 +60,8 @@ private:
   ScalarBuilder builder;
   llvm::DenseMap<llvm::Value *, Scalars> values;
   llvm::DenseMap<llvm::BasicBlock *, llvm::BasicBlock *> blocks;
+  /// The values that may be results of a `wgmma` for which no thread has waited.
+  llvm::DenseSet<llvm::Value *> unfinished;
   llvm::StringMap<std::optional<Model>> models;
   /// The buffer of packed calls, and the words that it must hold.
   llvm::AllocaInst *words = nullptr;

@@ -159,7 +159,7 @@ static Record makeRecord(const Site &site, uint32_t kind, uint32_t agent, uint32
 void checkOrder(Thread &thread, const Site &site, const Place &place, uint32_t kind) {
   visitCells(thread, place, [&](Cell *cells, uint32_t offset, uint32_t size) {
     if (auto conflict =
-            findConflict(cells, offset, size, makeRecord(site, kind, 0, 0), thread.view))
+            findConflict(cells, offset, size, makeRecord(site, kind, 0, 0), thread.view, place.cta))
       failRace(thread, site, place, kind, *conflict);
   });
 }
@@ -168,7 +168,7 @@ void access(Thread &thread, const Site &site, const Place &place, uint32_t kind,
             uint32_t time) {
   Record record = makeRecord(site, kind, agent, time);
   visitCells(thread, place, [&](Cell *cells, uint32_t offset, uint32_t size) {
-    if (auto conflict = findConflict(cells, offset, size, record, thread.view))
+    if (auto conflict = findConflict(cells, offset, size, record, thread.view, place.cta))
       failRace(thread, site, place, kind, *conflict);
     remember(cells, offset, size, record);
   });

@@ -8,6 +8,7 @@
 #include <boost/context/detail/fcontext.hpp>
 
 #include <bit>
+#include <chrono>
 #include <numeric>
 
 namespace mlir::tile::sim {
@@ -22,6 +23,7 @@ constexpr uint32_t kPollsPerAdmission = 64;
 constexpr uint32_t kPollsForDeadlock = 16384;
 /// The most polls that one round of a waiting loop is expected to hold.
 constexpr uint32_t kPollsPerRound = 64;
+constexpr std::chrono::milliseconds kInterruptPeriod(50);
 constexpr uint64_t kModelStackBytes = 192 << 10;
 
 //===------------------------------------------------------------------------------------------===//
@@ -105,9 +107,9 @@ void Thread::poll(const Site &site, uint64_t operation) {
   if (polls.repeats >= kPollsForDeadlock) {
     cta->stuckAt = work;
     if (grid->isStuck())
-      fail(site, llvm::formatv("deadlock: every resident CTA waits for memory that none of them "
-                               "changes, and {0} CTAs have yet to start",
-                               (grid->groupCount - grid->started) * group->ctas.size()));
+      fail(site,
+           llvm::Twine("deadlock: every resident CTA waits for memory that none of them changes") +
+               (grid->started < grid->groupCount ? ", and the other CTAs cannot start" : ""));
   }
   yield();
 }
@@ -163,13 +165,10 @@ runtime::Result<Group *> Grid::allocateGroup() {
   if (!beginning)
     beginning = llvm::makeIntrusiveRefCnt<Clock>(group.agents);
 
-  using llvm::sys::Memory;
-  std::error_code failure;
-  group.stacks = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(
-      group.threads.size() * stackBytes, nullptr, Memory::MF_READ | Memory::MF_WRITE, failure));
-  if (failure)
-    return runtime::Error{runtime::Error::Launch,
-                          "cannot allocate the simulator's stacks: " + failure.message()};
+  runtime::Result<Pages> stacks = allocatePages(group.threads.size() * stackBytes);
+  if (stacks.failed())
+    return stacks.takeError();
+  group.stacks = std::move(*stacks);
 
   for (auto [rank, cta] : llvm::enumerate(group.ctas)) {
     cta.rank = rank;
@@ -189,8 +188,7 @@ runtime::Result<Group *> Grid::allocateGroup() {
       thread.lane = id % program.warpSize;
       thread.view.agent = rank * threads + id;
       thread.view.unit = group.firstUnit + rank * units + id / kWarpGroupThreads;
-      thread.memory =
-          static_cast<std::byte *>(group.stacks.base()) + thread.view.agent * stackBytes;
+      thread.memory = group.stacks.get() + thread.view.agent * stackBytes;
     }
   }
   return &group;
@@ -321,7 +319,13 @@ runtime::Status Grid::run() {
   wantedGroups =
       options.cooperative ? groupCount : std::min(kInitialGroups, options.residentGroups);
 
+  auto lastAsked = std::chrono::steady_clock::now();
   while (!error) {
+    if (auto now = std::chrono::steady_clock::now(); now - lastAsked > kInterruptPeriod) {
+      lastAsked = now;
+      if (options.isInterrupted && options.isInterrupted())
+        return runtime::Error{runtime::Error::Simulation, "the launch was interrupted"};
+    }
     while (groups.size() < wantedGroups && started < groupCount) {
       runtime::Result<Group *> group = allocateGroup();
       if (group.failed())

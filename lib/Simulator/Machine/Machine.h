@@ -7,14 +7,15 @@
 #ifndef TILE_SIMULATOR_MACHINE_MACHINE_H
 #define TILE_SIMULATOR_MACHINE_MACHINE_H
 
+#include "Machine/Pages.h"
 #include "Machine/Program.h"
 #include "Machine/Region.h"
 #include "Machine/Shadow.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Twine.h"
-#include "llvm/Support/Memory.h"
 
+#include <functional>
 #include <map>
 #include <random>
 #include <span>
@@ -108,6 +109,8 @@ struct Thread {
   View view;
   /// How many programs of the grid the thread has begun.
   uint32_t program = 0;
+  /// How many times it has gone round a loop.
+  uint32_t iterations = 0;
 
   /// Private memory, and above it the stack.
   std::byte *memory = nullptr;
@@ -163,7 +166,7 @@ struct Mbarrier {
 
 /// The accumulators of one `wgmma`, by thread and then by register.
 struct PendingProduct {
-  uint32_t time = 0;
+  uint32_t time = 0, location = 0;
   std::vector<uint32_t> values;
   bool used = false;
 };
@@ -212,7 +215,7 @@ struct Group {
   std::vector<Warp> warps;
   std::vector<Cta> ctas;
   uint32_t liveWarps = 0, scheduledWarps = 0;
-  llvm::sys::OwningMemoryBlock stacks;
+  Pages stacks;
 
   ClusterBarrier barrier;
   /// Counts one warp as there, and completes the phase with the last.
@@ -232,6 +235,8 @@ struct GridOptions {
   int64_t residentGroups;
   bool cooperative;
   uint64_t seed;
+  /// May be empty.
+  std::function<bool()> isInterrupted;
 };
 
 /// Runs one launch.

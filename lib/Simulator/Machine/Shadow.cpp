@@ -34,7 +34,7 @@ static bool mayMeet(Record earlier, Record access) {
 }
 
 std::optional<Conflict> findConflict(const Cell *cells, uint32_t offset, uint32_t size,
-                                     Record access, const View &view) {
+                                     Record access, const View &view, bool isShared) {
   // Neighbouring words mostly have the same history.
   uint64_t cleared = 0;
   for (uint32_t word = offset / 4, end = offset + size; 4 * word < end; ++word) {
@@ -47,7 +47,8 @@ std::optional<Conflict> findConflict(const Cell *cells, uint32_t offset, uint32_
         continue;
       if (write.time > view.getSeen(write.agent))
         return Conflict{write, false};
-      if (access.kind & ~write.kind & kAsync && write.time > view.getProxied(write.agent))
+      if (access.kind & ~write.kind & kAsync &&
+          (!isShared || write.time > view.getProxied(write.agent)))
         return Conflict{write, true};
     }
     if (access.kind & kWrite)

@@ -64,9 +64,10 @@ struct Conflict {
   bool lacksProxyFence;
 };
 
-/// Compares an access to `size` bytes, from byte `offset` of `cells` on, with their history.
+/// Compares an access to `size` bytes, from byte `offset` of `cells` on, with their history. The
+/// proxy fence that there is covers shared memory only.
 std::optional<Conflict> findConflict(const Cell *cells, uint32_t offset, uint32_t size,
-                                     Record access, const View &view);
+                                     Record access, const View &view, bool isShared);
 
 /// Adds the access to the history.
 void remember(Cell *cells, uint32_t offset, uint32_t size, Record access);

@@ -103,7 +103,7 @@ std::optional<Model> findBarrierModel(llvm::StringRef name) {
       .Case("llvm.nvvm.barrier.cluster.arrive.relaxed.aligned",
             Model(arriveInCluster, afterCtaFence))
       .Case("llvm.nvvm.barrier.cluster.wait.aligned", waitInCluster)
-      .StartsWith("llvm.nvvm.fence.proxy.async", fenceProxy)
+      .Case("llvm.nvvm.fence.proxy.async.shared_cta", fenceProxy)
       .Case("llvm.nvvm.fence.mbarrier_init.release.cluster",
             Model(fence, {.ordering = {.releases = true, .scope = Scope::Cta}}))
       .Case("llvm.amdgcn.wave.barrier", Model(joinWarp, afterWarpFence))

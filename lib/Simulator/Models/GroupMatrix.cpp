@@ -3,7 +3,7 @@
 // A product is computed when it starts, which is as good as later because its operands in shared
 // memory stay claimed until a thread has waited for it. Its results stay in the matrix unit, and
 // the registers get tickets for them, which only another product or a wait can redeem. A ticket is
-// a signalling NaN, so any other use gives poison, and arithmetic spoils the ticket.
+// a signalling NaN, which no arithmetic gives.
 
 #include "Machine/Access.h"
 #include "Models/Fragments.h"
@@ -36,22 +36,35 @@ static MatrixUnit &getUnit(Thread &thread) {
   return thread.cta->units[thread.id / kWarpGroupThreads];
 }
 
-/// The value of a register, which may be a ticket for a product that started by `time`.
-static uint32_t redeem(Thread &thread, uint32_t word, uint32_t time) {
+/// The product for which a register holds a ticket, or null.
+static PendingProduct *findProduct(Thread &thread, uint32_t word) {
   if ((word ^ kTicketTag) >> (kIndexBits + kSerialBits))
-    return word;
+    return nullptr;
   uint32_t index = word % (1 << kIndexBits);
-  for (PendingProduct &product : llvm::reverse(getUnit(thread).products)) {
-    size_t count = product.values.size() / kWarpGroupThreads;
-    if (word != makeTicket(product.time, index) || index >= count || product.time > time)
-      continue;
-    product.used = true;
-    return product.values[thread.id % kWarpGroupThreads * count + index];
-  }
-  return word;
+  for (PendingProduct &product : llvm::reverse(getUnit(thread).products))
+    if (word == makeTicket(product.time, index) &&
+        index < product.values.size() / kWarpGroupThreads)
+      return &product;
+  return nullptr;
 }
 
-static PendingProduct &addProduct(MatrixUnit &unit) {
+/// The value of a register, which may be a ticket for a product that started by `time`.
+static uint32_t redeem(Thread &thread, uint32_t word, uint32_t time) {
+  PendingProduct *product = findProduct(thread, word);
+  if (!product || product->time > time)
+    return word;
+  product->used = true;
+  size_t count = product->values.size() / kWarpGroupThreads;
+  return product->values[thread.id % kWarpGroupThreads * count + word % (1 << kIndexBits)];
+}
+
+void checkFinished(Thread &thread, const Site &site, uint32_t word) {
+  if (PendingProduct *product = findProduct(thread, word))
+    thread.fail(site, "use of an accumulator that no wait has handed on", product->location,
+                "the product starts here");
+}
+
+static PendingProduct &addProduct(MatrixUnit &unit, const Site &site) {
   auto isUsed = [](const PendingProduct &product) { return product.used; };
   PendingProduct product;
   if (size_t(llvm::count_if(unit.products, isUsed)) > kKeptProducts) {
@@ -60,6 +73,7 @@ static PendingProduct &addProduct(MatrixUnit &unit) {
     unit.products.erase(oldest);
   }
   product.time = unit.time;
+  product.location = site.location;
   return unit.products.emplace_back(std::move(product));
 }
 
@@ -189,12 +203,14 @@ static void multiply(llvm::MutableArrayRef<Thread> threads, const Site &site,
   }
   multiplyAdd(product, a.data(), b.data(), d.data());
 
-  std::vector<uint32_t> &values = addProduct(unit).values;
+  std::vector<uint32_t> &values = addProduct(unit, site).values;
   values.resize(size_t(kWarpGroupThreads) * count);
+  // Hopper keeps only 13 bits of the fraction when it adds products of 8-bit floats.
+  uint32_t kept = std::is_same_v<T, float> && getBytes(product.a) == 1 ? ~0x3FFU : ~0U;
   for (auto [lane, thread] : llvm::enumerate(threads))
     for (uint32_t i = 0; i < count; ++i) {
       values[lane * count + i] =
-          std::bit_cast<uint32_t>(at(d, product.n, MmaFragments::getD(product, lane, i)));
+          kept & std::bit_cast<uint32_t>(at(d, product.n, MmaFragments::getD(product, lane, i)));
       thread.words[i] = makeTicket(unit.time, i);
     }
 }

@@ -14,6 +14,12 @@ static uint32_t getCtaId(Thread &thread, const Site &) { return thread.cta->id; 
 static void beginProgram(Thread &thread, const Site &) { ++thread.program; }
 static void pause(Thread &thread, const Site &) { thread.yield(); }
 
+void repeatLoop(Thread &thread, const Site &) {
+  constexpr uint32_t kIterationsPerYield = 1024;
+  if (++thread.iterations % kIterationsPerYield == 0)
+    thread.yield();
+}
+
 void checkMembers(Thread &thread, const Site &site, uint32_t members) {
   if (members != ~0U)
     thread.fail(site, llvm::formatv("the simulator models collectives of whole warps, and the "

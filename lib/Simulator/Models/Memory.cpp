@@ -20,14 +20,9 @@ static void takeSnapshot(Thread &thread, Scope scope) {
 
 static void learnFrom(Thread &thread, llvm::ArrayRef<const std::byte *> words) {
   Meeting meeting;
-  for (const std::byte *word : words) {
-    auto found = thread.group->releases.find(word);
-    if (found == thread.group->releases.end())
-      continue;
-    for (const View &view : found->second)
-      if (view.time > thread.view.getSeen(view.agent))
-        meeting.add(view);
-  }
+  for (const std::byte *word : words)
+    for (const View &view : thread.group->releases.at(word))
+      meeting.add(view);
   thread.acquire(meeting.finish());
 }
 
@@ -44,7 +39,9 @@ static void observe(Thread &thread, const Site &site, const std::byte *word) {
   // The words of a waiting loop are few, so the old ones of a long run of atomics may go.
   constexpr size_t kMaxObserved = 256;
   std::vector<const std::byte *> &observed = thread.observed;
-  if (!thread.group->releases.contains(word))
+  auto found = thread.group->releases.find(word);
+  auto isNews = [&](const View &view) { return view.time > thread.view.getSeen(view.agent); };
+  if (found == thread.group->releases.end() || llvm::none_of(found->second, isNews))
     return;
   if (site.ordering.acquires)
     return learnFrom(thread, word);

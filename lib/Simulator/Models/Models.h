@@ -80,6 +80,12 @@ uint64_t updateAtomically(Thread &thread, const Site &site, uint64_t address, ui
 
 void fence(Thread &thread, const Site &site);
 
+/// Stands on each loop's way back, so that no loop keeps other threads from running.
+void repeatLoop(Thread &thread, const Site &site);
+
+/// Stands before each use of a register that may hold an unfinished result of `wgmma`.
+void checkFinished(Thread &thread, const Site &site, uint32_t word);
+
 /// What an instruction's flags promise about its operands, or what it needs of them.
 enum class Promise : uint8_t {
   SignedAdd,

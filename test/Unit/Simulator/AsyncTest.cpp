@@ -6,7 +6,6 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <bit>
-#include <cmath>
 #include <numeric>
 
 namespace mlir::tile::sim {
@@ -145,6 +144,9 @@ TEST(SimulatorBulkCopies, AStoreNeedsAFenceAndAWaitAndClipsAtChunks) {
       says(runWith(kernel, "simt.bulk_store %shared, %map[%c0, %c0]",
                    "%up = arith.constant -1 : i32\n simt.bulk_store %shared, %map[%c0, %up]"),
            {"negative coordinate"}));
+  EXPECT_TRUE(says(runWith(kernel, "simt.proxy_fence",
+                           "simt.store %c0, %out : i32, !llvm.ptr<1>\n simt.proxy_fence"),
+                   {"race on 'out'", "no proxy fence"}));
   kernel.outShape = {8, 10};
   kernel.map = {{nullptr, 2, 4, 0, {10, 8}, {4, 64}, {16, 8}}};
   EXPECT_TRUE(says(kernel.run(), {"in the padding", "at B"}));
@@ -249,6 +251,15 @@ TEST(SimulatorGroupProducts, ReadsEachCanonicalLayout) {
   }
 }
 
+TEST(SimulatorGroupProducts, AddsEightBitFloatsWithThirteenBitsOfFraction) {
+  TestKernel kernel = multiply("leading 16 stride 1024 swizzle 128", "");
+  kernel.body = edit(kernel.body, "16] bf16 (%a) bf16", "32] e4m3 (%a) e4m3");
+  constexpr int32_t k256 = 0x78, k4 = 0x48, k2 = 0x40;
+  kernel.in[0] = kernel.in[2048] = k256 | k4 << 8 | k2 << 16;
+  EXPECT_EQ(kernel.run(), "ok");
+  EXPECT_EQ(std::bit_cast<float>(kernel.out[0]), 256 * 256 + 4 * 4);
+}
+
 TEST(SimulatorGroupProducts, NeedsItsFencesAndItsWait) {
   TestKernel kernel = multiply("leading 16 stride 1024 swizzle 128", "");
   EXPECT_TRUE(says(runWith(kernel, "simt.proxy_fence"), {"no proxy fence", "at A"}));
@@ -260,10 +271,10 @@ TEST(SimulatorGroupProducts, NeedsItsFencesAndItsWait) {
   EXPECT_TRUE(says(runWith(kernel, "simt.group_mma_commit", "simt.group_mma_commit" + overwrite),
                    {"race", "after A"}));
   EXPECT_EQ(runWith(kernel, "%bits0 =", overwrite + "%bits0 ="), "ok");
-  kernel.body = edit(kernel.body, "wait 0", "wait 1");
-  EXPECT_EQ(kernel.run(), "ok");
-  EXPECT_TRUE(llvm::all_of(kernel.out,
-                           [](int32_t bits) { return std::isnan(std::bit_cast<float>(bits)); }));
+  EXPECT_EQ(runWith(kernel, "wait 0", "wait 1"),
+            "use of an accumulator that no wait has handed on after A");
+  EXPECT_EQ(runWith(kernel, "bitcast %done#0", "bitcast %sum#0"),
+            "use of an accumulator that no wait has handed on after A");
 }
 
 } // namespace

@@ -150,8 +150,7 @@ TEST(SimulatorCatches, ARemovedWait) {
   EXPECT_TRUE(says(run(kProduct, "sm_80", 512, removing("nvvm.cp.async.wait.group")),
                    {"kernel.mlir:", "has not been waited for"}));
   EXPECT_EQ(run(kProduct, "sm_90a", 512), k512);
-  for (const char *wait : {"ptx.mbarrier_wait", "ptx.wgmma_wait"})
-    EXPECT_TRUE(says(run(kProduct, "sm_90a", 512, removing(wait)), {"kernel.mlir:"})) << wait;
+  EXPECT_TRUE(says(run(kProduct, "sm_90a", 512, removing("ptx.wgmma_wait")), {"kernel.mlir:"}));
 }
 
 } // namespace
