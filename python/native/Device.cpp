@@ -30,6 +30,11 @@ static Device openCuda(int ordinal) {
   return makeDevice(gpu, gpu.get());
 }
 
+static Device openHip(int ordinal) {
+  auto gpu = take(withoutGil([&] { return runtime::openHipDevice(ordinal); }));
+  return makeDevice(gpu, gpu.get());
+}
+
 static Device openSimulator(uint64_t seed) {
   auto handleSignals = [] {
     nb::gil_scoped_acquire acquired;
@@ -69,6 +74,7 @@ void bindDevice(nb::module_ &module) {
 
   nb::class_<Device>(module, "Device")
       .def_static("cuda", openCuda, nb::arg("ordinal"))
+      .def_static("hip", openHip, nb::arg("ordinal"))
       .def_static("simulator", openSimulator, nb::arg("seed"))
       .def_prop_ro("target", [](const Device &self) { return self.device->getDefaultTarget(); })
       .def_prop_ro("name",

@@ -124,3 +124,12 @@ def test_bad_usage(words, message, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(words)
     assert message in capsys.readouterr().err
+
+
+def test_insisting_on_a_gpu_that_is_not_there(monkeypatch, capsys):
+    def refuse(home):
+        raise tw.LaunchError(f"no driver for {home}")
+
+    monkeypatch.setattr("tilewright._run.open_device", refuse)
+    assert main([SAXPY, "2", "x.npy", "y.npy", "--device=gpu"]) == 1
+    assert "there is no GPU to run on:\n  no driver" in capsys.readouterr().err

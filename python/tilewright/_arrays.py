@@ -21,6 +21,7 @@ _CUDA_MANAGED: Final = 13
 # DLPack's names for streams.
 _UNORDERED: Final = -1
 _CUDA_DEFAULT: Final = 1
+_ROCM_DEFAULT: Final = 0
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def describe_home(home: Home) -> str:
     kind, ordinal = home
     if home == HOST:
         return "the CPU"
-    return f"cuda:{ordinal}" if kind == CUDA else f"device {ordinal} of DLPack's type {kind}"
+    if kind in (CUDA, ROCM):
+        return f"{'cuda' if kind == CUDA else 'rocm'}:{ordinal}"
+    return f"device {ordinal} of DLPack's type {kind}"
 
 
 @functools.lru_cache(maxsize=64)
@@ -86,7 +89,7 @@ def export(array: Any, stream: int | None) -> tuple[object, int | None]:
         array = array.detach()
 
     kind, ordinal = array.__dlpack_device__()
-    if kind not in (CUDA, _CUDA_MANAGED):
+    if kind not in (CUDA, _CUDA_MANAGED, ROCM):
         return _capsule(array), stream
 
     current, on_device = None, contextlib.nullcontext()
@@ -99,7 +102,8 @@ def export(array: Any, stream: int | None) -> tuple[object, int | None]:
     if stream is None:
         stream = current or 0
     with on_device:
-        awaited = _UNORDERED if stream == current else stream or _CUDA_DEFAULT
+        default = _ROCM_DEFAULT if kind == ROCM else _CUDA_DEFAULT
+        awaited = _UNORDERED if stream == current else stream or default
         return _capsule(array, stream=awaited), stream
 
 

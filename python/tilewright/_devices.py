@@ -3,7 +3,7 @@
 import os
 
 from . import _native
-from ._arrays import CUDA, HOST, Home, describe_home
+from ._arrays import CUDA, HOST, ROCM, Home, describe_home
 from ._errors import LaunchError
 
 # GPUs by their home, and simulators by the host's type and their seed.
@@ -16,11 +16,12 @@ def open_device(home: Home) -> _native.Device:
     if home == HOST:
         key = kind, _read_seed()
         return _opened.get(key) or _opened.setdefault(key, _native.Device.simulator(key[1]))
-    if kind == CUDA:
-        return _opened.get(home) or _opened.setdefault(home, _native.Device.cuda(ordinal))
+    if kind in (CUDA, ROCM):
+        open_gpu = _native.Device.cuda if kind == CUDA else _native.Device.hip
+        return _opened.get(home) or _opened.setdefault(home, open_gpu(ordinal))
     raise LaunchError(
         f"kernels cannot be launched on {describe_home(home)}; "
-        "they run on NVIDIA GPUs, and on the simulator for arrays on the CPU"
+        "they run on NVIDIA and AMD GPUs, and on the simulator for arrays on the CPU"
     )
 
 

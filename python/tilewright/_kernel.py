@@ -63,11 +63,11 @@ class Kernel(_native.Launcher[P]):
             options = self._options.changed(changes)
         return self._derived.setdefault(key, Kernel(self._definition, options))
 
-    def explain(self, /, *args: P.args, **kwargs: P.kwargs) -> Explanation:
+    def explain(self, /, *args: object, **kwargs: object) -> Explanation:
         """What a call with these arguments would do. It compiles, but launches nothing."""
         return Explanation(self.__name__, *self._prepare(args, kwargs))
 
-    def compile(self, /, *args: P.args, **kwargs: P.kwargs) -> Compiled:
+    def compile(self, /, *args: object, **kwargs: object) -> Compiled:
         """Compiles the variant that these arguments need, and launches nothing."""
         return Compiled(*self._prepare(args, kwargs))
 

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from typing import Any, Final, Generic, ParamSpec, final
+from typing import Any, Final, Generic, ParamSpec, final, overload
 
 from ._arrays import Leaf
 from ._dtypes import DType
@@ -25,6 +25,8 @@ SIZED: Final[int]
 class Device:
     @staticmethod
     def cuda(ordinal: int) -> Device: ...
+    @staticmethod
+    def hip(ordinal: int) -> Device: ...
     @staticmethod
     def simulator(seed: int) -> Device: ...
     @property
@@ -101,7 +103,11 @@ class Launcher(Generic[_P]):
     def __init__(
         self, traits: dict[str, int], defaults: dict[str, object], table: dict[bytes, Any]
     ) -> None: ...
+    # Editors show the first form. The second is for a `tw.Array` parameter, which takes any array.
+    @overload
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> None: ...
+    @overload
+    def __call__(self, *args: object, **kwargs: object) -> None: ...
     def _bind(
         self, args: tuple[object, ...], keywords: dict[str, object]
     ) -> tuple[tuple[object, ...], Call]: ...

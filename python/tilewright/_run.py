@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._arrays import CUDA, HOST, Home, Strided
+from ._arrays import CUDA, HOST, ROCM, Home, Strided
 from ._definition import TextDefinition
 from ._devices import open_device, synchronize
 from ._dtypes import DType, bfloat16, float8_e4m3fn, float8_e5m2
@@ -205,13 +205,18 @@ def _load(path: Path, dtype: DType) -> npt.NDArray[Any]:
 def _choose_home(device: str | None, target: str | None) -> Home:
     if device == "simulator":
         return HOST
-    try:
-        gpu = open_device((CUDA, 0))
-    except LaunchError:
-        if device == "gpu":
-            raise
-        return HOST
-    return (CUDA, 0) if device == "gpu" or not target or gpu.can_run(target) else HOST
+    reasons = []
+    for home in (CUDA, 0), (ROCM, 0):
+        try:
+            gpu = open_device(home)
+        except LaunchError as error:
+            reasons.append(str(error))
+            continue
+        if device == "gpu" or not target or gpu.can_run(target):
+            return home
+    if device == "gpu":
+        raise _InputError("\n  ".join(["there is no GPU to run on:", *reasons]))
+    return HOST
 
 
 def _save(arrays: dict[str, npt.NDArray[Any]], folder: Path) -> list[Path]:
