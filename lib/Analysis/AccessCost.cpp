@@ -1,7 +1,8 @@
-// What accesses and conversions cost in a layout.
+// What accesses, conversions and folds cost in a layout.
 
 #include "AccessCost.h"
 
+#include "tile/Analysis/ConversionPlan.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -14,6 +15,7 @@ static constexpr double kGlobalInstructionCost = 20;
 static constexpr double kSectorCost = 0.5;
 static constexpr double kSharedInstructionCost = 12;
 static constexpr double kBarrierCost = 64;
+static constexpr double kPartialResultCost = 3;
 static constexpr double kCrossCtaFactor = 4;
 
 double tile::getConversionCost(const Layout &from, const Layout &to, int64_t elementBytes) {
@@ -23,6 +25,39 @@ double tile::getConversionCost(const Layout &from, const Layout &to, int64_t ele
                                    kMaxVectorBytes);
   double cost = kBarrierCost + (static_cast<double>(words) * kSharedInstructionCost);
   return from[Level::Cta] == to[Level::Cta] ? cost : cost * kCrossCtaFactor;
+}
+
+double tile::getFoldCost(const Layout &layout, unsigned axis) {
+  double cost = 0;
+  auto partials = static_cast<double>(layout.getRegisterCount());
+  for (uint32_t column : getAxisColumns(layout, axis)) {
+    if (column & layout[Level::Register].reach())
+      partials /= 2;
+    else
+      cost += partials * kPartialResultCost;
+  }
+  return cost;
+}
+
+Layout tile::getFoldLayout(Layout layout, unsigned axis) {
+  // Lanes that start along the axis are there to coalesce accesses, and so keep their columns.
+  uint32_t mask = layout.getAxisMask(axis);
+  SmallVector<Level> levels = {Level::Register, Level::Warp};
+  if (!(layout[Level::Lane][0] & mask))
+    levels = {Level::Register, Level::Lane, Level::Warp};
+  // The same bits get the axis's columns again, the lowest first.
+  uint32_t left = 0;
+  for (Level level : levels)
+    left |= layout[level].reach() & mask;
+  for (Level level : levels) {
+    LinearMap sorted;
+    for (uint32_t column : layout[level]) {
+      sorted.append(column & mask ? left & -left : column);
+      left &= ~sorted.reach();
+    }
+    layout[level] = sorted;
+  }
+  return layout;
 }
 
 /// The cta columns, in the access's tile, under which each CTA touches all of a buffer that it

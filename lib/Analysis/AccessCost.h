@@ -1,4 +1,4 @@
-// What accesses and conversions cost in a layout. The unit is about one cycle of a warp.
+// What accesses, conversions and folds cost in a layout. The unit is about one cycle of a warp.
 
 #ifndef TILE_LIB_ANALYSIS_ACCESSCOST_H
 #define TILE_LIB_ANALYSIS_ACCESSCOST_H
@@ -8,6 +8,12 @@
 namespace mlir::tile {
 
 double getConversionCost(const Layout &from, const Layout &to, int64_t elementBytes);
+
+/// What it costs to fold `axis` in order, beyond the work within each thread.
+double getFoldCost(const Layout &layout, unsigned axis);
+
+/// A variant of `layout`, as well coalesced, in which fewer results of such a fold change threads.
+Layout getFoldLayout(Layout layout, unsigned axis);
 
 class AccessCost {
 public:

@@ -131,7 +131,7 @@ public:
     Layout layout = getLayout(op.getSources().front());
     uint32_t axis = layout.getAxisMask(op.getAxis());
     plan.commutes = isCommutative(*op.getBody());
-    Layout totals = fold(layout, axis, /*inAnyOrder=*/plan.commutes);
+    Layout totals = fold(layout, op.getAxis(), /*inAnyOrder=*/plan.commutes);
     plan.finish = convert(totals, withoutColumns(layout, axis));
   }
 
@@ -139,7 +139,7 @@ public:
     Layout layout = getLayout(op.getSources().front());
     plan.commutes = isCommutative(*op.getBody());
     uint32_t axis = layout.getAxisMask(op.getAxis());
-    Layout totals = fold(layout, axis, /*inAnyOrder=*/false);
+    Layout totals = fold(layout, op.getAxis(), /*inAnyOrder=*/false);
     std::optional<ConversionPlan> toWatchers;
     if (op.getAcross())
       toWatchers = convert(totals, getWatcherLayout(totals));
@@ -156,15 +156,16 @@ public:
     int64_t words = watchers.getRegisterCount() * getTupleWords(op);
     int64_t depth = std::clamp<int64_t>(llvm::bit_floor<uint64_t>(kWatchedWords / words), 1,
                                         kWatchedRecords / lanes);
-    plan.lookBack = {*toWatchers, convert(watchers, withoutColumns(layout, axis), idle), lanes, depth};
+    plan.lookBack = {*toWatchers, convert(watchers, withoutColumns(layout, axis), idle), lanes,
+                     depth};
   }
 
 private:
   Layout getLayout(Value tile) const { return machine.getLayout(tile.getType()); }
 
   /// Plans the steps that fold the columns of `axis`, and gives the layout of what is left.
-  Layout fold(Layout layout, uint32_t axis, bool inAnyOrder) {
-    Columns pending(keepColumns(LinearMap::identity(layout.getIndexBits()), axis).getColumns());
+  Layout fold(Layout layout, unsigned axis, bool inAnyOrder) {
+    Columns pending(getAxisColumns(layout, axis).getColumns());
     while (!pending.empty()) {
       if (inAnyOrder)
         llvm::sort(pending, [&](uint32_t a, uint32_t b) {
@@ -215,6 +216,14 @@ private:
 CollectivePlan::CollectivePlan(Operation *op) {
   llvm::TypeSwitch<Operation *>(op).Case<ConvertLayoutOp, SpreadOp, ReduceOp, ScanOp>(
       [&](auto collective) { Planner(*this, op).planOp(collective); });
+}
+
+std::optional<unsigned> mlir::tile::getOrderedAxis(Operation *op) {
+  if (auto scan = dyn_cast<ScanOp>(op))
+    return scan.getAxis();
+  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && !isCommutative(*reduce.getBody()))
+    return reduce.getAxis();
+  return std::nullopt;
 }
 
 int64_t mlir::tile::getTupleWords(ScanOp scan) {

@@ -21,6 +21,10 @@ LinearMap mlir::tile::keepColumns(const LinearMap &map, uint32_t columns) {
   return kept;
 }
 
+LinearMap mlir::tile::getAxisColumns(const Layout &layout, unsigned axis) {
+  return keepColumns(LinearMap::identity(layout.getIndexBits()), layout.getAxisMask(axis));
+}
+
 Layout mlir::tile::withoutColumns(const Layout &layout, uint32_t columns) {
   LinearMap rest;
   for (uint32_t column : LinearMap::identity(layout.getIndexBits()))

@@ -5,6 +5,7 @@
 #include "AccessCost.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
+#include "tile/Analysis/CollectivePlan.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -65,6 +66,8 @@ struct TileClass {
   std::optional<Layout> layout;
   SmallVector<unsigned> edges;
   SmallVector<unsigned> accesses;
+  /// The scans, and the reductions that keep their order, with the axis of each.
+  SmallVector<std::pair<Operation *, unsigned>> folds;
 };
 
 class Solver {
@@ -74,6 +77,11 @@ public:
     kernel->walk<WalkOrder::PreOrder>([&](Operation *op) { addValues(op); });
     kernel->walk([&](Operation *op) { addRelations(op); });
     formClasses();
+    kernel->walk([&](Operation *op) {
+      if (std::optional<unsigned> axis = getOrderedAxis(op);
+          axis && numbers.contains(op->getOperand(0)))
+        getClass(op->getOperand(0)).folds.emplace_back(op, *axis);
+    });
   }
 
   LayoutChoice solve() {
@@ -240,6 +248,8 @@ private:
     }
     for (unsigned number : tiles.accesses)
       cost += getWeight(accesses[number].op) * accesses[number].cost.plan(*tiles.layout).second;
+    for (auto [op, axis] : tiles.folds)
+      cost += getWeight(op) * getFoldCost(*tiles.layout, axis);
     return cost;
   }
 
@@ -254,6 +264,10 @@ private:
       SmallVector<unsigned> order(llvm::reverse(llvm::seq<unsigned>(tiles.shape.size())));
       candidates.push_back(Layout::blocked(tiles.shape, order, 1, threads));
     }
+
+    for (unsigned axis : llvm::make_second_range(tiles.folds))
+      for (size_t number : llvm::seq(candidates.size()))
+        candidates.push_back(getFoldLayout(candidates[number], axis));
 
     std::vector<std::pair<double, Layout>> costs;
     for (const Layout &candidate : candidates) {

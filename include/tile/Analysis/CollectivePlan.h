@@ -1,8 +1,9 @@
-// The plan of an op that moves data between threads, which sizes its scratch and lowers it. Internal.
+// The plan of an op that moves data between threads, which sizes its scratch and lowers it.
+// Internal.
 //
-// A reduction folds the columns of its axis in steps, from the lowest. Neighbouring columns that one
-// level holds make one step. Only registers and lanes can be folded, so the columns of warps or CTAs
-// are first *gathered* into those, by a layout conversion of the partial results. For a row of
+// A reduction folds the columns of its axis in steps, from the lowest. Neighbouring columns that
+// one level holds make one step. Only registers and lanes can be folded, so the columns of warps or
+// CTAs are first *gathered* into those, by a layout conversion of the partial results. For a row of
 //
 //   register = [4 by (1), 8 by (512)], lane = [32 by (4)], warp = [4 by (128)]
 //
@@ -28,15 +29,16 @@ struct FoldStep {
   LinearMap columns;
 };
 
-/// How a scan across the grid watches the records of earlier programs. Each element of the carry goes
-/// to a group of neighbouring lanes, each of which watches `depth` records.
+/// How a scan across the grid watches the records of earlier programs. Each element of the carry
+/// goes to a group of neighbouring lanes, each of which watches `depth` records.
 struct LookBackPlan {
   ConversionPlan toWatchers, fromWatchers;
   int64_t lanes, depth;
 };
 
 struct CollectivePlan {
-  /// Plans a conversion, spread, reduction or scan whose tiles have layouts. Other ops get no steps.
+  /// Plans a conversion, spread, reduction or scan whose tiles have layouts. Other ops get no
+  /// steps.
   explicit CollectivePlan(Operation *op);
 
   SmallVector<FoldStep, 0> steps;
@@ -47,6 +49,9 @@ struct CollectivePlan {
   bool commutes = false;
   ScratchUse scratch;
 };
+
+/// The axis of a scan, or of a reduction whose combiner does not commute.
+std::optional<unsigned> getOrderedAxis(Operation *op);
 
 /// The 64-bit words that a scan across the grid takes for one tuple, and for one program's record.
 int64_t getTupleWords(ScanOp scan);

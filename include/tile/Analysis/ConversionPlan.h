@@ -85,6 +85,9 @@ uint32_t getBitsOf(const LinearMap &map, uint32_t columns);
 /// The columns of `map` that are among `columns`, in order.
 LinearMap keepColumns(const LinearMap &map, uint32_t columns);
 
+/// The columns of an axis, from the lowest.
+LinearMap getAxisColumns(const Layout &layout, unsigned axis);
+
 /// `layout` without these columns. The threads that held them become replicas.
 Layout withoutColumns(const Layout &layout, uint32_t columns);
 
