@@ -2,6 +2,7 @@
 
 #include "tile/Analysis/CollectivePlan.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -46,6 +47,11 @@ static bool isCommutative(Block &combiner) {
     return false;
   Expression original = evaluate(0);
   return original == evaluate(combiner.getNumArguments() / 2);
+}
+
+/// Of two products that are added, only one is fused with the addition and so escapes rounding.
+static bool isSymmetric(Block &combiner) {
+  return isCommutative(combiner) && combiner.getOps<arith::MulFOp>().empty();
 }
 
 static Level getLevel(const Layout &layout, uint32_t column) {
@@ -130,14 +136,14 @@ public:
   void planOp(ReduceOp op) {
     Layout layout = getLayout(op.getSources().front());
     uint32_t axis = layout.getAxisMask(op.getAxis());
-    plan.commutes = isCommutative(*op.getBody());
-    Layout totals = fold(layout, op.getAxis(), /*inAnyOrder=*/plan.commutes);
+    plan.isSymmetric = isSymmetric(*op.getBody());
+    Layout totals = fold(layout, op.getAxis(), /*inAnyOrder=*/!getOrderedAxis(op));
     plan.finish = convert(totals, withoutColumns(layout, axis));
   }
 
   void planOp(ScanOp op) {
     Layout layout = getLayout(op.getSources().front());
-    plan.commutes = isCommutative(*op.getBody());
+    plan.isSymmetric = isSymmetric(*op.getBody());
     uint32_t axis = layout.getAxisMask(op.getAxis());
     Layout totals = fold(layout, op.getAxis(), /*inAnyOrder=*/false);
     std::optional<ConversionPlan> toWatchers;
@@ -166,6 +172,8 @@ private:
   /// Plans the steps that fold the columns of `axis`, and gives the layout of what is left.
   Layout fold(Layout layout, unsigned axis, bool inAnyOrder) {
     Columns pending(getAxisColumns(layout, axis).getColumns());
+    if (pending.empty() || getLevel(layout, pending.front()) > Level::Lane)
+      plan.steps.push_back({.layout = layout, .level = Level::Register});
     while (!pending.empty()) {
       if (inAnyOrder)
         llvm::sort(pending, [&](uint32_t a, uint32_t b) {

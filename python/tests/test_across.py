@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tilewright as tw
+from tilewright import ops
 
 
 def integers(shape, dtype, low=-3, high=4):
@@ -104,6 +105,24 @@ def test_ctas_agree_on_a_shared_buffer(run, write):
     assert len(set(y)) == 4
 
 
+def test_replicas_agree_where_a_multiply_add_fuses(run):
+    def merge(p, q):
+        """Weighted means: the expression commutes, but its rounding does not."""
+        return (p[0] * p[1] + q[0] * q[1]) / (p[1] + q[1]), p[1] + q[1]
+
+    @tw.kernel
+    def means(x, w, y):
+        for i in tw.grid(x.shape[0]):
+            at = i, tw.span(0, 256)
+            y[at] = tw.reduce((x[at], w[at]), 0, merge)[0]
+
+    x, w = np.random.default_rng(0).uniform(1, 2, (2, 8, 256)).astype("float32")
+    y = np.zeros_like(x)
+    run(means, x, w, y, num_warps=1)
+    np.testing.assert_allclose(y[:, 0], np.average(x, 1, w), rtol=1e-5)
+    assert (y == y[:, :1]).all()
+
+
 def test_buffers_of_three_quarters_leave_room_for_scratch(run, target):
     size = {"sm_80": 166_912, "sm_90a": 232_448, "gfx942": 65_536}.get(target, 65_536) * 3 // 16
 
@@ -128,7 +147,7 @@ def test_buffers_of_three_quarters_leave_room_for_scratch(run, target):
 def test_same_bits_on_a_busy_gpu(target):
     torch = pytest.importorskip("torch")
     x = torch.randn(1 << 28, device="cuda")
-    first = tw.ops.cumsum(x, 0)
+    first = ops.cumsum(x, 0)
     torch.testing.assert_close(first.double(), x.double().cumsum(0), rtol=0, atol=0.5)
 
     rival, noise = torch.cuda.Stream(), torch.randn(2048, 2048, device="cuda")
@@ -137,7 +156,7 @@ def test_same_bits_on_a_busy_gpu(target):
         with torch.cuda.stream(rival):
             for _ in range(launch % 4):
                 noise @ noise
-        differences |= (tw.ops.cumsum(x, 0).view(torch.int32) != first.view(torch.int32)).any()
+        differences |= (ops.cumsum(x, 0).view(torch.int32) != first.view(torch.int32)).any()
     assert not differences.item()
 
 

@@ -54,7 +54,16 @@ def test_tiled_matmul():
     check(np.block(c), np.block(a).astype(float) @ np.block(b).astype(float), a[0][0])
 
 
-ROWS = [((7,), "float64"), ((3, 2, 50), "float16"), ((2, 9000), "float32"), ((3, 0), "float32")]
+ROWS = [
+    ((7,), "float64"),
+    ((3, 2, 50), "float16"),
+    ((2, 9000), "float32"),
+    ((3, 0), "float32"),
+    # These take a cluster, and the grid.
+    ((2, 20_000), "float16"),
+    ((2, 140_000), "float32"),
+    ((70_000,), "float64"),
+]
 
 
 @pytest.mark.parametrize("shape, dtype", ROWS)
@@ -76,11 +85,32 @@ def test_rms_norm(shape, dtype):
 
 @pytest.mark.parametrize(
     "shape, axis, dtype",
-    [((9000,), 0, "int32"), ((3, 2, 50), -1, "float16"), ((70, 2, 130), 0, "float32")],
+    [
+        ((9000,), 0, "int32"),
+        ((3, 2, 50), -1, "float16"),
+        ((70, 2, 130), 0, "float32"),
+        ((2, 40_000), 1, "float32"),
+        ((2, 3000, 3), 1, "int8"),
+        ((4, 0), 0, "float64"),
+    ],
 )
 def test_cumsum(shape, axis, dtype):
     x = whole_numbers(shape, dtype)[::-1]
     check(ops.cumsum(x, axis), x.astype(float).cumsum(axis), x)
+
+
+@pytest.mark.parametrize(
+    "shape, axis, dtype",
+    [((9000,), 0, "float32"), ((2, 300, 40), 1, "float16"), ((9, 2, 3), 0, "float64")],
+)
+def test_linear_recurrence(shape, axis, dtype):
+    a = np.where(whole_numbers(shape, dtype, 1) < 0, -1, 1).astype("float32")
+    b = whole_numbers(shape, dtype)
+    expected = b.astype(float)
+    scales, h = np.moveaxis(a, axis, 0), np.moveaxis(expected, axis, 0)
+    for t in range(1, len(h)):
+        h[t] += scales[t] * h[t - 1]
+    check(ops.linear_recurrence(a, b, axis), expected, b)
 
 
 X = np.zeros((4, 4), "float16")
@@ -92,6 +122,7 @@ X = np.zeros((4, 4), "float16")
         (lambda: ops.softmax([1.0]), TypeError, "x must be an array, but is list"),
         (lambda: ops.softmax(X.astype("int32")), TypeError, "x must hold one of float16"),
         (lambda: ops.softmax(X[0, 0, ...]), ValueError, "x must have 1 or more axes"),
+        (lambda: ops.linear_recurrence(X, X[0], 0), ValueError, r"but b has shape \(4,\)"),
         (lambda: ops.cumsum(X, 2), ValueError, "axis 2 is out of bounds"),
         (lambda: ops.rms_norm(X, X[0, :3], 0), tw.LaunchError, "weight has one element for each"),
         (lambda: ops.matmul(X, X.astype("float32")), TypeError, "b must hold one of float16,"),

@@ -41,12 +41,13 @@ struct CollectivePlan {
   /// steps.
   explicit CollectivePlan(Operation *op);
 
+  /// A reduction or scan has at least one. The first gathers nothing, and may fold nothing.
   SmallVector<FoldStep, 0> steps;
   /// The conversion that gives the op's result.
   std::optional<ConversionPlan> finish;
   std::optional<LookBackPlan> lookBack;
-  /// Whether swapping the combiner's operands changes nothing.
-  bool commutes = false;
+  /// Whether swapping the combiner's operands changes no bit of its results.
+  bool isSymmetric = false;
   ScratchUse scratch;
 };
 

@@ -37,8 +37,8 @@ public:
     return held;
   }
 
-  /// The way up, which gives the totals. It leaves the prefixes within each step's groups: inclusive
-  /// ones for the first step, and exclusive ones for the others.
+  /// The way up, which gives the totals. It leaves the prefixes within each step's groups:
+  /// inclusive ones for the first step, and exclusive ones for the others.
   Held sweepUp(Held held) {
     for (const FoldStep &step : plan.steps) {
       if (step.gather)
@@ -51,22 +51,26 @@ public:
     return held;
   }
 
-  /// The way back down, which gives the inclusive prefixes. A plan has steps unless the axis has one
-  /// element.
-  Held sweepDown() {
+  /// The way back down, which gives the inclusive prefixes. `lookBack` may bring a carry from other
+  /// programs, which joins as late as it can, though before the step that touches every element.
+  Held sweepDown(LookBack *lookBack) {
     Held carries;
     uint32_t above = 0;
     for (auto [step, within] : llvm::reverse(llvm::zip_equal(plan.steps, prefixes))) {
+      bool isLast = &step == plan.steps.begin();
       uint32_t columns = step.columns.reach();
-      if (above != 0) {
-        Precedence hasCarry = getPrecedence(step.layout, above);
-        Precedence hasPrefix = getPrecedence(step.layout, columns);
-        for (auto &[index, prefix] : within) {
-          const Tuple &carry = carries.at(index & ~columns);
-          prefix = combine.prepend(hasCarry(index), carry, prefix);
-          if (&step != plan.steps.begin())
-            prefix = selectTuple(e, hasPrefix(index), prefix, carry);
-        }
+      Precedence hasCarry = getPrecedence(step.layout, above);
+      Precedence hasPrefix = getPrecedence(step.layout, columns);
+      // With nothing above, the carries only stand in for ones that no element has.
+      if (above == 0)
+        carries = within;
+      if (isLast && lookBack)
+        hasCarry = joinPrograms(*lookBack, carries, hasCarry);
+      for (auto &[index, prefix] : within) {
+        const Tuple &carry = carries.at(index & ~columns);
+        prefix = combine.prepend(hasCarry(index), carry, prefix);
+        if (!isLast && above != 0)
+          prefix = selectTuple(e, hasPrefix(index), prefix, carry);
       }
       carries = step.scatter ? exchange(e, op, *step.scatter, within) : within;
       above |= columns;
@@ -75,7 +79,8 @@ public:
   }
 
 private:
-  /// Tells, for a register's index, whether the element's position in some columns is not the first.
+  /// Tells, for a register's index, whether the element's position in some columns is not the
+  /// first.
   using Precedence = std::function<Value(uint32_t)>;
 
   Precedence getPrecedence(const Layout &layout, uint32_t columns) {
@@ -88,6 +93,20 @@ private:
     };
   }
 
+  /// Puts what the earlier programs hold before each carry, and tells which carries then exist.
+  Precedence joinPrograms(LookBack &lookBack, Held &carries, const Precedence &hasCarry) {
+    Held earlier = lookBack.wait();
+    uint32_t others = plan.lookBack->fromWatchers.result[Level::Register].reach();
+    for (auto &[index, carry] : carries) {
+      const Tuple &front = earlier.at(index & others);
+      carry = selectTuple(e, hasCarry(index), combine.prepend(lookBack.hasCarry(), front, carry),
+                          front);
+    }
+    return [this, hasCarry, follows = lookBack.hasCarry()](uint32_t index) {
+      return e.bitOr(hasCarry(index), follows);
+    };
+  }
+
   Tuple getPartner(const FoldStep &step, uint32_t column, const Tuple &own) {
     return shuffleTuple(e, simt::ShuffleMode::Xor, own,
                         e.i32(getBitsOf(step.layout[Level::Lane], column)));
@@ -95,7 +114,7 @@ private:
 
   /// Both lanes of a pair compute the same expression, so they agree to the bit.
   Tuple joinLanes(const FoldStep &step, uint32_t column, const Tuple &own, const Tuple &partner) {
-    if (plan.commutes)
+    if (plan.isSymmetric)
       return combine(own, partner);
     Value isLater = getPrecedence(step.layout, column)(0);
     Tuple earlier = selectTuple(e, isLater, partner, own);
@@ -120,7 +139,8 @@ private:
     return totals;
   }
 
-  /// A butterfly: one shuffle for each column gives both the prefixes and, in every lane, the total.
+  /// A butterfly: one shuffle for each column gives both the prefixes and, in every lane, the
+  /// total.
   Held scanLanes(const FoldStep &step, Held totals, bool inclusive, Held &within) {
     within = totals;
     uint32_t below = 0;
@@ -177,14 +197,10 @@ static Replacements lowerScan(ScanOp op, Operands<ScanOp> operands, Emitter &e) 
   Layout layout = e.machine.getLayout(op.getSources().front().getType());
   Folder folder(e, op, plan, op.getReverse());
   Held totals = folder.sweepUp(hold(layout, operands.getSources()));
-  // The totals are published first, so that the way down overlaps the wait for other programs.
   std::optional<LookBack> lookBack;
   if (plan.lookBack)
-    lookBack.emplace(e, op, *plan.lookBack, ArrayParts(operands.getAcross()), totals);
-  Held prefixes = plan.steps.empty() ? totals : folder.sweepDown();
-  if (lookBack)
-    lookBack->finish(prefixes);
-  return release(layout, prefixes);
+    lookBack.emplace(e, op, *plan.lookBack, ArrayParts(operands.getAcross()), std::move(totals));
+  return release(layout, folder.sweepDown(lookBack ? &*lookBack : nullptr));
 }
 
 void mlir::tile::addCollectiveLowerings(Lowerings &lowerings) {

@@ -42,10 +42,10 @@ LookBack::LookBack(Emitter &e, ScanOp op, const LookBackPlan &plan, const ArrayP
                    Held held)
     : e(e), op(op), plan(plan), combine(e, *op.getBody()),
       totals(exchange(e, op, plan.toWatchers, std::move(held))),
-      position(e.add(records.extents[0], -1)), hasCarry(e.compare(CmpIPredicate::sgt, position, 0)),
+      position(e.add(records.extents[0], -1)), follows(e.compare(CmpIPredicate::sgt, position, 0)),
       recordStride(records.strides[0]), words(getTupleWords(op)) {
   ownRecord = e.advance(records.base, e.mul(position, recordStride), kWordBytes);
-  publish(totals, e.select(hasCarry, e.i64(kAggregate), e.i64(kPrefix)));
+  publish(totals, e.select(follows, e.i64(kAggregate), e.i64(kPrefix)));
 }
 
 /// A record holds the first word of every element, then the second, and so on.
@@ -55,7 +55,8 @@ Value LookBack::getAddress(uint32_t index, size_t word, Value distance) {
   shape[op.getAxis()] = 1;
   LinearMap element = getShrinkMap(layout.getShape(), shape);
   Value record = e.advance(ownRecord, e.mul(e.mul(distance, -1), recordStride), kWordBytes);
-  Value own = e.advance(record, e.apply(layout.getThreadMap().then(element), e.thread()), kWordBytes);
+  Value own =
+      e.advance(record, e.apply(layout.getThreadMap().then(element), e.thread()), kWordBytes);
   auto offset = static_cast<int64_t>(word) * ShapedType::getNumElements(shape) + element(index);
   return e.advance(own, offset * kWordBytes);
 }
@@ -102,7 +103,8 @@ Registers LookBack::poll(uint32_t index, ValueRange records) {
   Registers fresh;
   for (int64_t level : llvm::seq(plan.depth)) {
     ValueRange record = records.slice(level * words, words);
-    Value distance = e.resize(e.add(e.bitAnd(e.lane(), plan.lanes - 1), level * plan.lanes + 1), i64);
+    Value distance =
+        e.resize(e.add(e.bitAnd(e.lane(), plan.lanes - 1), level * plan.lanes + 1), i64);
     Value isEmpty = e.compare(CmpIPredicate::eq, getState(record), kEmpty);
     Value reads =
         e.both(e.compare(CmpIPredicate::sle, distance, position), e.bitOr(isEmpty, lacksPrefix));
@@ -158,8 +160,9 @@ Tuple LookBack::fold(ValueRange records) {
     auto foldBlock = [&] {
       Tuple folded = running;
       for (int64_t place : llvm::reverse(llvm::seq(nearest, nearest + block)))
-        folded = selectTuple(e, e.compare(CmpIPredicate::sgt, start, place),
-                             combine(folded, fetch(levels[place / plan.lanes], e.i32(place))), folded);
+        folded =
+            selectTuple(e, e.compare(CmpIPredicate::sgt, start, place),
+                        combine(folded, fetch(levels[place / plan.lanes], e.i32(place))), folded);
       return folded;
     };
     running = e.choose(isTrueInWarp(e, e.compare(CmpIPredicate::sgt, start, nearest)), foldBlock,
@@ -182,9 +185,9 @@ Registers LookBack::getCarries() {
   return carries;
 }
 
-void LookBack::finish(Held &prefixes) {
+Held LookBack::wait() {
   Registers values = e.choose(
-      e.both(hasCarry, e.isFirstAmong(plan.fromWatchers.stale)), [&] { return getCarries(); },
+      e.both(follows, e.isFirstAmong(plan.fromWatchers.stale)), [&] { return getCarries(); },
       [&] {
         Registers unused;
         for (const Tuple &tuple : llvm::make_second_range(totals))
@@ -196,9 +199,5 @@ void LookBack::finish(Held &prefixes) {
   for (auto &[index, carry] : carries)
     for (Value &value : carry)
       value = *next++;
-  carries = exchange(e, op, plan.fromWatchers, std::move(carries));
-
-  uint32_t axis = plan.fromWatchers.result.getAxisMask(op.getAxis());
-  for (auto &[index, prefix] : prefixes)
-    prefix = combine.prepend(hasCarry, carries.at(index & ~axis), prefix);
+  return exchange(e, op, plan.fromWatchers, std::move(carries));
 }

@@ -1,15 +1,16 @@
 // Carries a scan from program to program in a single pass.
 //
 // Each program has a record. It first publishes its own total there, as an *aggregate*. It then
-// watches a window of the records before its own until one holds a *prefix*, the total of everything
-// up to there, and all the nearer ones hold aggregates. Those give its carry, and it publishes its own
-// prefix. This is the decoupled look-back of Merrill and Garland (NVIDIA report NVR-2016-002), except
-// that the aggregates are folded strictly from left to right. Every prefix is then the same
-// expression, whichever earlier prefix it started from, so timing cannot change its bits.
+// watches a window of the records before its own until one holds a *prefix*, the total of
+// everything up to there, and all the nearer ones hold aggregates. Those give its carry, and it
+// publishes its own prefix. This is the decoupled look-back of Merrill and Garland (NVIDIA report
+// NVR-2016-002), except that the aggregates are folded strictly from left to right. Every prefix is
+// then the same expression, whichever earlier prefix it started from, so timing cannot change its
+// bits.
 //
-// A record is made of 64-bit words, each with 32 bits of a value and a state of its own. One relaxed
-// access moves both, so there are no fences. Words whose states differ are being replaced, and count
-// as empty.
+// A record is made of 64-bit words, each with 32 bits of a value and a state of its own. One
+// relaxed access moves both, so there are no fences. Words whose states differ are being replaced,
+// and count as empty.
 
 #ifndef TILE_LIB_CONVERSION_TILETOSIMT_LOOKBACK_H
 #define TILE_LIB_CONVERSION_TILETOSIMT_LOOKBACK_H
@@ -26,8 +27,11 @@ public:
   /// Publishes the program's `totals`. `records` is the array that the scan runs across.
   LookBack(Emitter &e, ScanOp op, const LookBackPlan &plan, const ArrayParts &records, Held totals);
 
-  /// Waits for the programs before this one, and joins what they hold to the scan's `prefixes`.
-  void finish(Held &prefixes);
+  /// Whether any program comes before this one.
+  Value hasCarry() const { return follows; }
+
+  /// Waits for those programs, and gives their total.
+  Held wait();
 
 private:
   /// What a group of lanes knows about its window, with the nearest record in the lowest bit.
@@ -51,7 +55,7 @@ private:
   /// The program's totals, in the layout of the lanes that watch.
   Held totals;
   /// The number of programs before this one, and whether there are any.
-  Value position, hasCarry;
+  Value position, follows;
   Value ownRecord, recordStride;
   /// The words that hold one tuple.
   size_t words = 0;

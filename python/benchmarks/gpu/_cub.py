@@ -37,7 +37,9 @@ def inclusive_sum(x, y):
 
     def call(scratch):
         stream = torch.cuda.current_stream().cuda_stream
-        if error := function(scratch, ctypes.byref(size), x.data_ptr(), y.data_ptr(), len(x), stream):
+        if error := function(
+            scratch, ctypes.byref(size), x.data_ptr(), y.data_ptr(), len(x), stream
+        ):
             raise RuntimeError(f"DeviceScan failed with CUDA error {error}")
         return y
 

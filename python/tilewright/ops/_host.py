@@ -1,5 +1,6 @@
 """What the operations need of NumPy, PyTorch and CuPy. The last two are never imported here."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 import numpy as np
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+# About as many CTAs as keep a large GPU busy.
+BUSY_CTAS = 512
 
 
 def check_array(name: str, x: Any, dtypes: Sequence[str] = (), min_rank: int = 1) -> str:
@@ -23,15 +26,15 @@ def check_array(name: str, x: Any, dtypes: Sequence[str] = (), min_rank: int = 1
     return dtype
 
 
-def empty(like: Any, shape: Sequence[int]) -> Any:
-    """A new contiguous array with the kind, dtype and device of `like`."""
+def empty(like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+    """A new contiguous array with the kind and device of `like`, and by default its dtype."""
     if isinstance(like, np.ndarray):
-        return np.empty(shape, like.dtype)
+        return np.empty(shape, dtype or like.dtype)
     if hasattr(like, "new_empty"):
-        return like.new_empty(shape)
+        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype) if dtype else None)
     if (cupy := sys.modules.get("cupy")) and isinstance(like, cupy.ndarray):
         with like.device:
-            return cupy.empty(shape, like.dtype)
+            return cupy.empty(shape, dtype or like.dtype)
     raise TypeError(f"expected an array of NumPy, PyTorch or CuPy, but got {type(like).__name__}")
 
 
@@ -45,3 +48,9 @@ def may_overlap(a: Any, b: Any) -> bool:
 def tile_size(length: int, low: int, high: int) -> int:
     """The smallest power of two that covers `length`, kept between two others."""
     return max(low, min(high, 1 << (length - 1).bit_length()))
+
+
+@functools.cache
+def configure(kernel: Any, warps: int, ctas: int = 1) -> Any:
+    """`kernel.options` costs more than a launch, so each configuration is made once."""
+    return kernel.options(num_warps=warps, num_ctas=ctas)

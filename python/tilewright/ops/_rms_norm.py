@@ -4,38 +4,52 @@ from typing import Any
 
 import tilewright as tw
 
-from ._host import FLOATS, check_array, empty, tile_size
-
-_MAX_BLOCK = 8192
+from ._host import FLOATS, check_array, configure, empty
+from ._rows import count_tiles, locate, split_rows, wide_dtype
 
 
 @tw.kernel
-def _rms_norm(
-    x: tw.Array, weight: tw.Array, y: tw.Array, eps: float, BLOCK: tw.Const, FITS: tw.Const
+def _sum_squares(x: tw.Array, sums: tw.Array, COLUMNS: tw.Const) -> None:
+    """A scan across each row leaves its sum with the last program."""
+    last = tw.cdiv(x.shape[-1], COLUMNS) - 1
+    for point in tw.grid(*count_tiles(x, 1), last + 1):
+        v = x[locate(point, 1, COLUMNS)]
+        total = tw.cumsum(tw.sum(v * v, 1), 0, across=point[-1])
+        if point[-1] == last:
+            sums[point[:-1]] = total.reshape()
+
+
+@tw.kernel
+def _normalise(
+    x: tw.Array,
+    weight: tw.Array,
+    sums: tw.Array | None,
+    y: tw.Array,
+    eps: float,
+    ROWS: tw.Const,
+    COLUMNS: tw.Const,
 ) -> None:
-    """One program for each row. A row that FITS in one tile is read once, and any other twice."""
+    """Without the `sums` of their squares, a program holds whole rows, and so reads them once."""
     length = x.shape[-1]
     tw.require(weight.shape == (length,), "weight has one element for each column of x")
-    tw.require(not FITS or length <= BLOCK, "a row fits in one tile")
-    for row in tw.grid(*x.shape[:-1]):
-        if FITS:
-            columns = tw.span(0, BLOCK)
-            v = x[row][columns]
-            y[row][columns] = v * tw.rsqrt(tw.sum(v * v) / length + eps) * weight[columns]
-        else:
-            squares = tw.zeros((BLOCK,), tw.float32)
-            for start in range(0, length, BLOCK):
-                squares += x[row][tw.span(start, BLOCK)] ** 2
-            scale = tw.rsqrt(tw.sum(squares) / length + eps)
-            for start in range(0, length, BLOCK):
-                columns = tw.span(start, BLOCK)
-                y[row][columns] = x[row][columns] * scale * weight[columns]
+    tw.require(sums is not None or length <= COLUMNS, "a row fits in one tile")
+    for point in tw.grid(*count_tiles(x, ROWS), 1 if sums is None else tw.cdiv(length, COLUMNS)):
+        at = locate(point, ROWS, COLUMNS)
+        v = x[at]
+        squares = tw.sum(v * v, 1, keepdims=True) if sums is None else sums[point[:-1]]
+        y[at] = v * tw.rsqrt(squares / length + eps) * weight[at[-1]]
 
 
 def rms_norm(x: Any, weight: Any, eps: float = 1e-6) -> Any:
     """`x / sqrt(mean(x ** 2) + eps) * weight`, with the mean taken along the last axis."""
-    check_array("x", x, FLOATS)
+    dtype = check_array("x", x, FLOATS)
     check_array("weight", weight, FLOATS)
-    y, length = empty(x, x.shape), x.shape[-1]
-    _rms_norm(x, weight, y, float(eps), tile_size(length, 32, _MAX_BLOCK), length <= _MAX_BLOCK)
+    if x.ndim == 1:
+        return rms_norm(x[None], weight, eps)[0]
+    y, split, sums = empty(x, x.shape), split_rows(x.shape[-1], dtype), None
+    if not split.fits:
+        sums = empty(x, x.shape[:-1], wide_dtype(dtype))
+        configure(_sum_squares, split.warps)(x, sums, split.columns)
+    kernel = configure(_normalise, split.warps, split.ctas)
+    kernel(x, weight, sums, y, float(eps), split.rows, split.columns)
     return y

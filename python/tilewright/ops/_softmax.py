@@ -1,46 +1,76 @@
-"""Softmax along the last axis."""
+"""Softmax along the last axis.
+
+A row is summed up by its peak and by the total of `exp(x - peak)`. Two such summaries merge, so each
+CTA works out its own part of a row, and they need to meet only once.
+"""
 
 import math
 from typing import Any
 
 import tilewright as tw
 
-from ._host import FLOATS, check_array, empty, tile_size
+from ._host import FLOATS, check_array, configure, empty
+from ._rows import count_tiles, locate, split_rows, wide_dtype
 
-_MAX_BLOCK = 8192
+
+def _weigh(v: tw.Tile, peak: tw.Tile, approx: bool = False) -> tw.Tile:
+    """`exp(v - peak)`, which is 0 for a part that is all minus infinity."""
+    return tw.exp(v - tw.where(peak == -math.inf, 0, peak), approx=approx)
+
+
+def _merge(left: Any, right: Any) -> Any:
+    peak = tw.maximum(left[0], right[0])
+    return peak, left[1] * _weigh(left[0], peak) + right[1] * _weigh(right[0], peak)
+
+
+def _summarise(v: tw.Tile) -> Any:
+    """The weights, and their peak and total along the last axis."""
+    peak = tw.max(v * 1.0, -1, keepdims=True)
+    # The hardware's exponential is far more precise than a 16-bit result.
+    weights = _weigh(v, peak, approx=v.dtype in (tw.float16, tw.bfloat16))
+    return weights, peak, tw.sum(weights, -1, keepdims=True)
 
 
 @tw.kernel
-def _short_rows(x: tw.Array, y: tw.Array, BLOCK: tw.Const) -> None:
-    """One program for each row, which it reads once."""
-    tw.require(x.shape[-1] <= BLOCK, "a row fits in one tile")
-    for row in tw.grid(*x.shape[:-1]):
-        columns = tw.span(0, BLOCK)
-        v = tw.load(x[row], columns, fill=-math.inf)
-        e = tw.exp(v - tw.max(v))
-        y[row][columns] = e / tw.sum(e)
+def _on_chip(x: tw.Array, y: tw.Array, ROWS: tw.Const, COLUMNS: tw.Const, CTAS: tw.Const) -> None:
+    """A program holds whole rows, and so reads them once."""
+    tw.require(x.shape[-1] <= COLUMNS, "a row fits in one tile")
+    for point in tw.grid(*count_tiles(x, ROWS), 1):
+        at = locate(point, ROWS, COLUMNS)
+        parts = tw.load(x, at, fill=-math.inf).reshape(ROWS, CTAS, COLUMNS // CTAS)
+        weights, peaks, totals = _summarise(parts)
+        peak, total = tw.reduce((peaks, totals), 1, _merge, keepdims=True)
+        y[at] = (weights * (_weigh(peaks, peak) / total)).reshape(ROWS, COLUMNS)
 
 
 @tw.kernel
-def _long_rows(x: tw.Array, y: tw.Array, BLOCK: tw.Const) -> None:
-    """One program for each row. It finds the peak and the total together, then reads it again."""
-    for row in tw.grid(*x.shape[:-1]):
-        peak, total = tw.full((), -math.inf, tw.float32), tw.zeros((), tw.float32)
-        for start in range(0, x.shape[-1], BLOCK):
-            v = tw.load(x[row], tw.span(start, BLOCK), fill=-math.inf)
-            higher = tw.maximum(peak, tw.max(v))
-            if higher != -math.inf:
-                total = total * tw.exp(peak - higher) + tw.sum(tw.exp(v - higher))
-            peak = higher
-        for start in range(0, x.shape[-1], BLOCK):
-            columns = tw.span(start, BLOCK)
-            y[row][columns] = tw.exp(x[row][columns] - peak) / total
+def _measure(x: tw.Array, peaks: tw.Array, totals: tw.Array, COLUMNS: tw.Const) -> None:
+    """A scan across each row leaves its summary with the last program."""
+    last = tw.cdiv(x.shape[-1], COLUMNS) - 1
+    for point in tw.grid(*count_tiles(x, 1), last + 1):
+        v = tw.load(x, locate(point, 1, COLUMNS), fill=-math.inf)
+        peak, total = tw.scan(_summarise(v)[1:], 1, _merge, across=point[-1])
+        if point[-1] == last:
+            peaks[point[:-1]], totals[point[:-1]] = peak.reshape(), total.reshape()
+
+
+@tw.kernel
+def _scale(x: tw.Array, peaks: tw.Array, totals: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
+    for point in tw.grid(*count_tiles(x, 1), tw.cdiv(x.shape[-1], COLUMNS)):
+        at = locate(point, 1, COLUMNS)
+        y[at] = tw.exp(x[at] - peaks[point[:-1]]) * (1 / totals[point[:-1]])
 
 
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
-    check_array("x", x, FLOATS)
-    y = empty(x, x.shape)
-    kernel = _short_rows if x.shape[-1] <= _MAX_BLOCK else _long_rows
-    kernel(x, y, tile_size(x.shape[-1], 32, _MAX_BLOCK))
+    dtype = check_array("x", x, FLOATS)
+    if x.ndim == 1:
+        return softmax(x[None])[0]
+    y, split = empty(x, x.shape), split_rows(x.shape[-1], dtype)
+    if split.fits:
+        configure(_on_chip, split.warps, split.ctas)(x, y, split.rows, split.columns, split.ctas)
+    else:
+        peaks, totals = empty(x, (2, *x.shape[:-1]), wide_dtype(dtype))
+        configure(_measure, split.warps)(x, peaks, totals, split.columns)
+        configure(_scale, split.warps)(x, peaks, totals, y, split.columns)
     return y

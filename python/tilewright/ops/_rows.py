@@ -1,0 +1,45 @@
+"""How an operation that normalises rows shares them out: by CTA, by cluster or over the grid."""
+
+import functools
+from typing import Any, NamedTuple
+
+import tilewright as tw
+
+from ._host import tile_size
+
+_MAX_CTAS = 8  # The largest cluster that every Hopper GPU can schedule.
+
+
+class Split(NamedTuple):
+    """A program takes `rows` rows, or `columns` of each if they do not fit on chip."""
+
+    rows: int
+    columns: int
+    warps: int
+    ctas: int
+    fits: bool
+
+
+@functools.lru_cache(maxsize=256)
+def split_rows(length: int, dtype: str) -> Split:
+    per_warp = 512 if dtype == "float64" else 1024
+    per_cta = 16 * per_warp
+    if length > _MAX_CTAS * per_cta:
+        return Split(1, per_cta // 2, 8, 1, fits=False)
+    columns = tile_size(length, 1, _MAX_CTAS * per_cta)
+    ctas = tile_size(columns // (per_cta // 2), 1, _MAX_CTAS) if columns > per_cta else 1
+    rows = max(2 * per_warp // columns, 1)
+    return Split(rows, columns, min(rows * columns // ctas // per_warp, 8), ctas, fits=True)
+
+
+def wide_dtype(dtype: str) -> str:
+    return "float64" if dtype == "float64" else "float32"
+
+
+def count_tiles(x: tw.Array, rows: int) -> Any:
+    """The extents of a grid over all axes but the last."""
+    return *x.shape[:-2], tw.cdiv(x.shape[-2], rows)
+
+
+def locate(point: Any, rows: int, columns: int) -> Any:
+    return *point[:-2], tw.span(point[-2] * rows, rows), tw.span(point[-1] * columns, columns)

@@ -1,0 +1,101 @@
+"""Running sums and linear recurrences, along any axis and of any length.
+
+Both scan tiles of the last two axes, along either. If the axis is longer than a tile, the scan runs
+across the grid. The arrays are read and written once in every case.
+"""
+
+import functools
+import math
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_index
+
+import tilewright as tw
+
+from ._host import BUSY_CTAS, FLOATS, check_array, configure, empty, tile_size
+
+
+def _count_tiles(x: tw.Array, tile: Any, axis: int) -> Any:
+    """The scanned axis comes first, so that a program's predecessor has had a head start."""
+    rows, columns = tw.cdiv(x.shape[-2], tile[0]), tw.cdiv(x.shape[-1], tile[1])
+    return (columns, *x.shape[:-2], rows) if axis else (rows, *x.shape[:-2], columns)
+
+
+def _locate(point: Any, tile: Any, axis: int) -> Any:
+    i, j = (point[-1], point[0]) if axis else (point[0], point[-1])
+    return *point[1:-1], tw.span(i * tile[0], tile[0]), tw.span(j * tile[1], tile[1])
+
+
+@tw.kernel
+def _cumsum(x: tw.Array, y: tw.Array, TILE: tw.Const, AXIS: tw.Const, ACROSS: tw.Const) -> None:
+    for point in tw.grid(*_count_tiles(y, TILE, AXIS)):
+        at = _locate(point, TILE, AXIS)
+        y[at] = tw.cumsum(x[at], AXIS, across=point[0] if ACROSS else None)
+
+
+def _compose(earlier: Any, later: Any) -> Any:
+    """Two steps of h = a * h + b make one such step."""
+    return earlier[0] * later[0], earlier[1] * later[0] + later[1]
+
+
+@tw.kernel
+def _recurrence(
+    a: tw.Array, b: tw.Array, h: tw.Array, TILE: tw.Const, AXIS: tw.Const, ACROSS: tw.Const
+) -> None:
+    for point in tw.grid(*_count_tiles(h, TILE, AXIS)):
+        at = _locate(point, TILE, AXIS)
+        wide = tw.float64 if h.dtype == tw.float64 else tw.float32
+        steps = a[at].astype(wide), b[at].astype(wide)
+        h[at] = tw.scan(steps, AXIS, _compose, across=point[0] if ACROSS else None)[1]
+
+
+@functools.lru_cache(maxsize=256)
+def _choose_tile(shape: tuple[int, ...], axis: int, words: int) -> tuple[tuple[int, int], int]:
+    """The tile and the warps, where each element takes this many 32-bit registers."""
+    length, others = shape[axis - 2], shape[-1 - axis]
+    # Large tiles hide the wait for other programs, so long as there are enough to go round.
+    most = tile_size(math.prod(shape) * words // BUSY_CTAS, 4096, 16_384) // words
+    if axis:
+        along = tile_size(length, 1, most if length > 16_384 // words else 16_384)
+        across = tile_size(others, 1, 2048 // words // along)
+    else:
+        across = tile_size(others, 1, max(32, 4096 // words // tile_size(length, 1, 128)))
+        along = tile_size(length, 1, most // across)
+    warps = tile_size(along * across * words // 1024, 1, 8)
+    return (across, along) if axis else (along, across), warps
+
+
+def _launch(kernel: Any, arrays: list[Any], axis: int, words: int) -> None:
+    if arrays[0].ndim == 1:
+        arrays, axis = [x[None] for x in arrays], 1
+    rank = arrays[0].ndim
+    if axis < rank - 2:
+        arrays = [x.swapaxes(axis, -2) for x in arrays]
+    shape, axis = tuple(arrays[0].shape), int(axis == rank - 1)
+    tile, warps = _choose_tile(shape, axis, words)
+    configure(kernel, warps)(*arrays, tile, axis, shape[axis - 2] > tile[axis])
+
+
+def cumsum(x: Any, axis: int = -1) -> Any:
+    """The inclusive running sum along `axis`. It adds in the wide type and returns that of `x`."""
+    dtype = check_array("x", x)
+    axis = normalize_axis_index(axis, x.ndim)
+    y = empty(x, x.shape)
+    _launch(_cumsum, [x, y], axis, 1 if "float" in dtype and dtype != "float64" else 2)
+    return y
+
+
+def linear_recurrence(a: Any, b: Any, axis: int = -1) -> Any:
+    """`h[t] = a[t] * h[t - 1] + b[t]` along `axis`, starting from `h[0] = b[0]`.
+
+    `a` has the shape of `b`, and may be a broadcast view. The result has the dtype of `b`, and is
+    computed in float32, or in float64 if that is the dtype.
+    """
+    check_array("a", a, FLOATS)
+    dtype = check_array("b", b, FLOATS)
+    if tuple(a.shape) != tuple(b.shape):
+        raise ValueError(f"a has shape {tuple(a.shape)}, but b has shape {tuple(b.shape)}")
+    axis = normalize_axis_index(axis, b.ndim)
+    h = empty(b, b.shape)
+    _launch(_recurrence, [a, b, h], axis, 4 if dtype == "float64" else 2)
+    return h
