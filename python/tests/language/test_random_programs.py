@@ -54,7 +54,7 @@ class Writer:
             lines += self.block(depth + 1, [*known, name], True)
         else:
             test = self.random.choice(
-                [f"{name} < 3", f"{name} < 3 and {self.condition(known)}", "True"]
+                [f"{name} < 3", f"{name} < 3 and ({self.condition(known)})", "True"]
             )
             lines = [f"{name} = 0", f"while {test}:", f"    {name} += 1"]
             lines += [f"    if {name} > 3:", "        break"] * (test == "True")

@@ -231,6 +231,18 @@ def _locate(tree: ast.Module, code: CodeType) -> FunctionNode | None:
         for node in lambdas
         if all(start_of(node.body) <= start and end <= end_of(node.body) for start, end in spans)
     ]
-    if not spans or not holders:
+    if not spans:
+        # Python 3.12 gives `lambda: 1` no columns. Any lambda that compiles alike will do.
+        holders = [node for node in lambdas if _essence(_compile_lambda(node)) == _essence(code)]
+    if not holders:
         raise Refusal("cannot tell the lambdas on one line apart; give each a line of its own")
     return max(holders, key=start_of)
+
+
+def _compile_lambda(node: ast.Lambda) -> CodeType:
+    outer = compile(ast.Expression(node), "", "eval", dont_inherit=True)
+    return [inner for inner in outer.co_consts if isinstance(inner, CodeType)][-1]
+
+
+def _essence(code: CodeType) -> tuple[object, ...]:
+    return code.co_code, repr(code.co_consts), code.co_names, code.co_varnames
