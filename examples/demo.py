@@ -1,4 +1,4 @@
-"""Compiles each example for NVIDIA and AMD, runs it on the simulator and compares it with NumPy.
+"""Simulates each example's code for NVIDIA and for AMD, and compares the results with NumPy's.
 
 Each example has a function here that makes random arguments of a given size, with the output last,
 and what NumPy says that the output should become.
@@ -79,14 +79,13 @@ def tolerance(dtype):
 
 
 def main():
-    print(f"{'example':<17}{'size':<17}{'target':<8}{'assembly':>12}{'time':>9}{'error':>9}")
+    print(f"{'example':<17}{'size':<17}{'target':<8}{'time':>9}{'error':>9}")
     wrong = 0
     for example, size in SIZES.items():
         for suffix, target in [(s, t) for s in ("mlir", "py") for t in ("sm_90a", "gfx942")]:
             arguments, expected = example(*size)
             kernel = load(example.__name__, suffix).options(target=target)
             start = time.perf_counter()
-            lines = kernel.compile(*arguments).text("asm").count("\n")
             kernel(*arguments)
             seconds = time.perf_counter() - start
             difference = error(arguments[-1], expected)
@@ -94,7 +93,7 @@ def main():
             wrong += not right
             print(
                 f"{f'{example.__name__}.{suffix}':<17}{' x '.join(map(str, size)):<17}{target:<8}"
-                f"{lines:>6} lines{seconds:>7.1f} s{difference:>9.0e}  "
+                f"{seconds:>7.1f} s{difference:>9.0e}  "
                 f"{'matches NumPy' if right else 'DIFFERS from NumPy'}",
                 flush=True,
             )
