@@ -1,0 +1,73 @@
+"""The package's route to a GPU, on the unit tests' stand-in for the drivers, which runs no code."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DRIVER = Path(__file__).parents[2] / "build/test/Unit/Runtime/libTileStandInDriver.so"
+
+SCRIPT = """\
+import ctypes, os
+import numpy as np
+import tilewright as tw
+from tilewright._run import main
+
+get_pointer = ctypes.pythonapi.PyCapsule_GetPointer
+get_pointer.restype, get_pointer.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+
+class OnGpu:
+    def __init__(self, array, device):
+        self.array, self.device, self.streams = array, device, []
+
+    def __dlpack_device__(self):
+        return self.device
+
+    def __dlpack__(self, stream):
+        self.streams.append(stream)
+        capsule = self.array.__dlpack__()
+        (ctypes.c_int32 * 2).from_address(get_pointer(capsule, b"dltensor") + 8)[:] = self.device
+        return capsule
+
+@tw.autotune([{"target": "gfx1201"}, {"num_warps": 1}])
+@tw.kernel
+def clear(x, y):
+    for i in tw.grid(x.shape[0]):
+        x[i] = y[i]
+
+for device in (2, 1), (10, 0):
+    x, y = (OnGpu(np.arange(5), device) for _ in range(2))
+    clear(x, y)
+    clear(x, y)
+    tw.synchronize()
+    print(x.streams, y.streams, str(clear.explain(x, y)).splitlines()[0])
+
+np.save("y.npy", np.arange(3, dtype="float32"))
+main([os.environ["SAXPY"], "2", "zeros:3", "y.npy"])
+print(np.load("y.out.npy"))
+"""
+
+
+@pytest.mark.skipif(not DRIVER.exists(), reason="needs the unit tests' build")
+def test_dlpack_tuning_and_tile_run(tmp_path):
+    for name in "libcuda.so.1", "libamdhip64.so":
+        (tmp_path / name).symlink_to(DRIVER)
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = {
+        **os.environ,
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "SAXPY": str(Path(__file__).parents[2] / "examples" / "saxpy.mlir"),
+    }
+    command = [sys.executable, "script.py"]
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert result.stdout.splitlines() == [
+        "[1, 1, 1] [1, 1, 1] clear for sm_90a",
+        "[0, 0, 0] [0, 0, 0] clear for gfx942",
+        "[0. 1. 2.]",
+    ], result.stderr
+    assert result.stderr.count("skipped target=gfx1201") == 2
+    assert result.stderr.count("chose num_warps=1 (") == 2 and "no clock" not in result.stderr
+    assert "ran saxpy on the Stand-in" in result.stderr
