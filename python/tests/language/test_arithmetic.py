@@ -76,6 +76,7 @@ def dtype_of(expression, *dtypes):
         (lambda a, n, f: tw.max(a), ("bfloat16",), "bfloat16"),
         (lambda a, n, f: tw.argmin(a), ("int8",), "int64"),
         (lambda a, n, f: tw.reduce(a, 0, lambda x, y: x + y), ("int8",), "int8"),
+        (lambda a, n, f: tw.reduce((f, a), 0, lambda x, _: x)[0], ("float64",), "float64"),
         (lambda a, n, f: tw.dot(a[:, None], a[None, :]), ("uint8",), "int32"),
         (lambda a, n, f: a[:, None] @ a[None, :], ("float64",), "float64"),
         (lambda a, b, n, f: a if n else b, ("float16", "float16"), "float16"),
@@ -113,6 +114,18 @@ def test_integer_arithmetic(run, dtype):
     pairs = zip(a.tolist(), b.tolist(), strict=True)
     expected = [[wrap(v, dtype == "int64") for v in reference(*pair)] for pair in pairs]
     assert results(run, operations, 16, dtype, a, b).T.tolist() == expected
+
+
+def test_integer_powers(run):
+    a, b = np.array([3, -2, 7, 0, 5, -1, 1]), np.array([4, 63, 40, 0, -1, -3, -2])
+    out = results(run, lambda a, b: [a**b], 1, "int64", a, b)
+    assert out[0].tolist() == [81, -(2**63), wrap(7**40), 1, 0, -1, 1]
+
+
+def test_fma_rounds_once(run):
+    x = np.array([1 + 2**-20], "float32")
+    out = results(run, lambda v: [tw.fma(v, v, -1 - 2**-19), tw.cdiv(v, 0.5)], 2, "float32", x)
+    assert out.tolist() == [[2**-40], [3]]
 
 
 def test_float_operators(run):
@@ -219,8 +232,9 @@ def test_every_type_widens_by_its_value(run):
 
 def test_views_keep_the_bits(run):
     def bits(h, e):
-        return h.view(tw.uint16), h.view(tw.bfloat16), e.view(tw.int8), e.view(tw.float8_e5m2)
+        flags = (h > 0).view(tw.float8_e5m2)
+        return h.view(tw.uint16), h.view(tw.bfloat16), e.view(tw.int8), flags, flags.view(tw.bool_)
 
     h, e = np.array([1.5, -3], "float16"), np.array([0.5, -448], tw.float8_e4m3fn)
     expected = [v.astype(float) for v in bits(h, e)]
-    np.testing.assert_array_equal(results(run, bits, 4, "float64", h, e), expected)
+    np.testing.assert_array_equal(results(run, bits, 5, "float64", h, e), expected)

@@ -420,9 +420,63 @@ def test_functions_and_containers(run):
         lambda a, b: ((a,) * 2 + (b, 1))[::-1][1] + len([a] * 3) + next_of(a, b),
         lambda a, b: functools.reduce(operator.sub, map(abs, (a, b, -3))) + math.prod((a, b)),
         lambda a, b: {k: v for k, v in (("a", a), ("b", b))}["b"] + dict(k=a)["k"],  # noqa: C408, C416
+        lambda a, b: dict(zip("ab", (a, b), strict=True))["a"] + table["weights"].index(5),
         lambda a, b: (10, a, 0.5)[b % 3] + isinstance(a, int) + isinstance((a,), list | float),
         lambda a, b: sum(i * a + j * b for i, j in itertools.product(range(2), range(3))),
     )
+
+
+def test_containers_pass_through_branches_and_loops(run):
+    def rebuilt(a, b):
+        window, state, steps = [a, b], {"sum": 0, "name": "x"}, range(2)
+        for i in range(3):
+            window = [window[1], window[0] + i]
+            if i < a:
+                state, steps = {"sum": state["sum"] + window[0], "name": "x"}, range(i, b)
+        for k in steps:
+            window[0] += k
+        return window[0] * 100 + state["sum"]
+
+    def chosen_after_a_change(a, b):
+        first, second = [1, 2], [3, 4]
+        if a > b:
+            first[0] = 10
+            chosen = second
+        else:
+            second[1] = 20
+            chosen = first
+        return sum(chosen) * 100 + sum(first + second)
+
+    def same_list_on_both_sides(a, b):
+        items = [a]
+        holder = (items, 1) if a > b else (items, 2.5)
+        items[0] = b
+        return holder[0][0] * holder[1]
+
+    def decorated_inside(a, b):
+        @doubled_plainly
+        def inner(v):
+            return v + b
+
+        return functools.partial(inner, v=a)() + getattr(Point(a, b), "y") + [a].copy()[0]  # noqa: B009
+
+    def a_constant_only_if_unrolled(a, b):
+        k = 0
+        while k < 3:
+            if a > 99:
+                b += 6 // k
+            k += 1
+        return b
+
+    check(
+        run,
+        *(rebuilt, chosen_after_a_change, same_list_on_both_sides, decorated_inside),
+        a_constant_only_if_unrolled,
+    )
+
+
+def doubled_plainly(function):
+    return lambda **keywords: 2 * function(**keywords)
 
 
 def next_of(*values):
@@ -439,6 +493,8 @@ def test_python_numbers_stay_python_numbers(run):
         lambda a, b: (a << abs(b)) + (a >> abs(b)) + (a & b) + (a | 3) + (a ^ b) + ~a + +b,
         lambda a, b: int(a / 3) + round(a / 2) * 10 + math.floor(b / 4) * 100 + math.ceil(b / 4),
         lambda a, b: math.sqrt(abs(a)) + float(b) + bool(a) + math.isnan(a) + math.isfinite(b),
+        lambda a, b: round(64 * 2.0**a) + round(8 * (abs(b) + 1) ** -1) + math.isinf(a / 1e-320),
+        lambda a, b: a + math.floor(math.log2(np.int64(9))) + round(2.5) + len(range(1, 9, 3)),
         lambda a, b: (a < 2**63) + (b < 2**64) + (a < 0.5),
     )
 

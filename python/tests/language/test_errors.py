@@ -136,6 +136,7 @@ IN_THE_GRID = [
     ("«tw.atomic_add(x, 0, 1, order='acquire')»", 'None or "relaxed"'),
     ("«tw.shared((3, 5), tw.int8)[3, s]»", "index 3 is out of range for axis 0"),
     ("«tw.shared((3, 5), tw.int8)[2][5]»", "index 5 is out of range"),
+    ("«tw.shared((3, 5), tw.int8)[i, 1:][4]»", "index 4 is out of range"),
     ("«tw.shared((n,), tw.int8)»", "a shared array's size must be a constant"),
     ("«tw.shared((0,), tw.int8)»", "must be positive"),
     ("«tw.shared((2**40,), tw.int8)»", "no chip has enough shared memory"),
@@ -153,6 +154,12 @@ IN_THE_GRID = [
     ("«t if n else None»", "on one side of a run-time condition and None on the other"),
     ("v = None\nif n: v = t\n«v»", "'v' is a tile of float32 with shape (16,) on one side"),
     ("v = t\nfor _ in range(n): v = «v»[None], 1", "when an iteration of the run-time loop"),
+    ("v = s\nif n: v = tw.span(0, 8)\n«v»", "a span of 8 on one side"),
+    ("v = t\nif n: v = tw.arange(8)\n«v»", "no common type"),
+    ("«x if n else ids»", "an array of float32 with 1 axis on one side"),
+    ("v = []\nif n: v.append(1)\n«len(v)»", "a list is a tuple (1) on one side"),
+    ("«[v for v in TABLE]»", "must be an argument of the kernel"),
+    ("«list.append(t, 1)»", "needs a list"),
     ("v = []\nfor k in range(n): «v.append(k)»", "unroll the loop with tw.static_range"),
     ("v = [1]\nfor k in range(n): «v[k]» = 1", "needs a constant index"),
     ("x[0] = «sometimes(n)»", "the result of sometimes() is a run-time int on one side"),
@@ -244,6 +251,11 @@ def test_a_kernel_without_a_grid(tmp_path):
     error = refusal(tmp_path, "n += 1")
     assert "a kernel needs a grid" in error.message
     assert error.source == "def kernel(x, m, ids, n, alpha):"
+
+
+def test_a_kernel_with_a_result(tmp_path):
+    body = "def work():\n for i in tw.grid(1): pass\nreturn work(), 1"
+    assert "cannot return a value" in refusal(tmp_path, body).message
 
 
 def test_the_chain_of_inlined_calls(tmp_path):

@@ -97,6 +97,32 @@ def test_nests_and_optional_arguments(run):
     assert out[0, :, 2].tolist() == [1, 2, 0]
 
 
+def test_spans_and_buffers_pass_through_branches(run):
+    def staged(values, flip):
+        for row in range(2):
+            if row == flip:
+                buffer = tw.shared((2, 4), tw.int64)
+                buffer[row, tw.span(0, 4)] = values
+                return buffer[row]
+        return tw.shared(4, tw.int64)[:0]
+
+    @tw.kernel(num_warps=1)
+    def walk(out):
+        for p in tw.grid(3):
+            n = tw.span(0, 4)
+            for _ in range(p):
+                n = tw.span(n.start + 2, 4)
+            out[p, n] = staged(n.index, p)[3 - tw.arange(4)]
+
+    out = np.full((3, 8), -1)
+    run(walk, out)
+    assert out.tolist() == [
+        [3, 2, 1, 0] + [-1] * 4,
+        [-1, -1, 5, 4, 3, 2, -1, -1],
+        [-1] * 4 + [0] * 4,
+    ]
+
+
 def test_shared_buffers(run):
     @tw.kernel(num_warps=1)
     def smooth(x, out, rounds):
@@ -108,7 +134,7 @@ def test_shared_buffers(run):
             for _ in range(rounds):
                 target[n] = source[tw.span(-1, 16)] + source[tw.span(1, 16)]
                 source, target = target, source
-            out[p, n] = source[n] + tw.zeros(front[0, 3:].shape, tw.int32).size
+            out[p, n] = source[n] + tw.zeros(front[0, 3:].shape, tw.int32).size + len(front[2 * p])
 
     x = expected = np.arange(22, dtype="int32").reshape(2, 11)
     out = np.zeros_like(x)
@@ -116,7 +142,7 @@ def test_shared_buffers(run):
     for _ in range(3):
         padded = np.pad(expected, [(0, 0), (1, 1)])
         expected = padded[:, :-2] + padded[:, 2:]
-    assert out.tolist() == (expected + 8).tolist()
+    assert out.tolist() == (expected + 8 + np.array([[11], [0]])).tolist()
 
 
 def test_atomics(run):

@@ -16,6 +16,7 @@ from .numbers import (
     arithmetic_type,
     convert,
     dtype_of,
+    function_type,
     is_float,
     literal,
     operand,
@@ -256,10 +257,9 @@ def where(ir: Builder, condition: Value, a: Value, b: Value) -> Value:
 
 
 def _as_floats(ir: Builder, *values: Value) -> list[Tile]:
-    """The operands of a math function, which gives float32 even for Python numbers."""
+    """The operands of a math function."""
     operands = [operand(value) for value in values]
-    dtype = float32 if all_plain(operands) else arithmetic_type(operands, floating=True)
-    return [replace(tile, plain=False) for tile in _align(ir, operands, dtype)]
+    return [replace(tile, plain=False) for tile in _align(ir, operands, function_type(operands))]
 
 
 def _flags(approx: Value) -> str:

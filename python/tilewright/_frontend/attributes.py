@@ -91,6 +91,8 @@ def attribute(cx: Context, value: Value, name: str) -> Value:
             return memory.span_positions(cx, value)
         known = {"start": value.start, "size": value.size}
     elif isinstance(value, List):
+        if name in ("index", "count"):
+            return getattr(value.items, name)
         known = {key: Partial(method, (value,)) for key, method in _LIST_METHODS.items()}
     elif isinstance(value, Range | Grid | Text | Closure | Partial):
         known = {}

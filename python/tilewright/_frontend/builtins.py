@@ -152,8 +152,9 @@ def _list(_: Context, values: Value = (), /) -> Value:
 
 
 @implements(dict)
-def _dict(_: Context, /, **entries: Value) -> Value:
-    return entries
+def _dict(_: Context, pairs: Value = (), /, **entries: Value) -> Value:
+    given = pairs if isinstance(pairs, dict) else map(iterate, iterate(pairs))
+    return run_python(dict, given) | entries
 
 
 @implements(slice)

@@ -19,7 +19,7 @@ MAX_DEPTH = 40
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "ml_dtypes", "torch", "cupy", "triton", "scipy"}
 _PURE_MODULES = frozenset({"math", "_operator", "itertools", "collections", "fractions", "typing"})
 _PURE_BUILTINS = frozenset(
-    {"bin", "chr", "dict", "format", "frozenset", "hex", "ord", "repr", "set", "sorted", "str"}
+    {"bin", "chr", "format", "frozenset", "hex", "ord", "repr", "set", "sorted", "str"}
 )
 
 

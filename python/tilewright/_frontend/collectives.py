@@ -11,7 +11,7 @@ from .arithmetic import apply, apply_predicate, binary, compare, widen
 from .branches import refs_and_types
 from .context import Context
 from .intrinsics import implements
-from .numbers import arithmetic_type, convert, is_float, operand, select
+from .numbers import Operand, arithmetic_type, convert, function_type, is_float, operand, select
 from .shapes import (
     arange,
     as_tile,
@@ -119,10 +119,11 @@ def _reduce(
     return results
 
 
-def _source(cx: Context, x: Value) -> Tile:
-    """A Python number counts as a tile of int64 or float32."""
+def _source(cx: Context, x: Value, others: Sequence[Operand] = ()) -> Tile:
+    """A value as a tile. A Python float is rounded as if it met the `others`."""
     tile = as_tile(cx, x)
-    return convert(cx, tile, float32 if tile.plain and is_float(tile.dtype) else tile.dtype)
+    is_python_float = tile.plain and is_float(tile.dtype)
+    return convert(cx, tile, function_type(others) if is_python_float else tile.dtype)
 
 
 def _operator(cx: Context, symbol: str) -> Combine:
@@ -191,9 +192,10 @@ implements(tw.argmin)(functools.partial(_argument_of, "min"))
 
 
 def _sources(cx: Context, x: Value) -> list[Tile]:
-    tiles = [_source(cx, item) for item in as_tuple(x)]
-    if not tiles:
+    items = [operand(item) for item in as_tuple(x)]
+    if not items:
         raise Refusal("expected a tile or a tuple of tiles, but the tuple is empty")
+    tiles = [_source(cx, item, items) for item in items]
     shape = broadcast_shapes([tile.shape for tile in tiles])
     return [coerce(cx, tile, tile.dtype, shape) for tile in tiles]
 

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import _language as tw
 from .._dtypes import DType, bool_, int64
@@ -32,6 +32,7 @@ from .values import (
     Tile,
     Value,
     describe,
+    is_constant,
     is_foreign_array,
     is_number,
     plural,
@@ -44,7 +45,7 @@ _MAX_SHARED_BYTES = 2**30
 
 def extent(cx: Context, array: Array, axis: int) -> Tile | int:
     """The length of one axis."""
-    if array.extents is not None:
+    if array.extents is not None and not array.may_be_empty:
         return array.extents[axis]
     return cx.tile(f"tile.dim {array.ref}, {axis} : {array.type}", int64, (), plain=True)
 
@@ -140,7 +141,10 @@ def make_view(cx: Context, array: Array, entries: Sequence[Value]) -> Array:
             rank -= 1
     result = Array("", array.dtype, rank, array.shared)
     ref = cx.value(f"tile.view {array.ref}[{', '.join(bounds)}] : {array.type} -> {result.type}")
-    return Array(ref, array.dtype, rank, array.shared, _view_extents(array, entries))
+    may_be_empty = array.may_be_empty or any(isinstance(entry, Tile) for entry in entries)
+    return replace(
+        result, ref=ref, extents=_view_extents(array, entries), may_be_empty=may_be_empty
+    )
 
 
 def _view_extents(array: Array, entries: Sequence[Value]) -> Shape | None:
@@ -148,10 +152,9 @@ def _view_extents(array: Array, entries: Sequence[Value]) -> Shape | None:
         return None
     kept = []
     for entry, size in zip(entries, array.extents, strict=False):
-        ends = (entry.start, entry.stop) if isinstance(entry, slice) else (entry,)
-        if any(isinstance(end, Tile) for end in ends):
-            return None
         if isinstance(entry, slice):
+            if not is_constant(entry):
+                return None
             kept.append(len(range(size)[entry]))
     return (*kept, *array.extents[len(entries) :])
 
@@ -161,7 +164,7 @@ def pick(cx: Context, index: Tile, arrays: Sequence[Array]) -> Array:
     refs = ", ".join((make_view(cx, a, []) if a.whole else a).ref for a in arrays)
     result = Array("", arrays[0].dtype, arrays[0].rank, arrays[0].shared)
     ref = cx.value(f"tile.pick {index.ref} of {refs} : {result.type}")
-    return Array(ref, result.dtype, result.rank, result.shared)
+    return replace(result, ref=ref)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,8 @@ def unify(a: Value, b: Value) -> Value:
     if isinstance(a, Array) and isinstance(b, Array):
         if (a.dtype, a.rank, a.shared) != (b.dtype, b.rank, b.shared):
             return CLASH
-        return Array("", a.dtype, a.rank, a.shared, a.extents if a.extents == b.extents else None)
+        extents = a.extents if a.extents == b.extents else None
+        return Array("", a.dtype, a.rank, a.shared, extents, a.may_be_empty or b.may_be_empty)
     if isinstance(a, Tile | int | float) and isinstance(b, Tile | int | float):
         shape = common_shape([shape_of(a), shape_of(b)])
         if shape is None:

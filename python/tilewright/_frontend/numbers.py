@@ -9,7 +9,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from .._dtypes import MLIR_NAMES, DType, bool_, float32, float64, int64, uint64
+from .._dtypes import MLIR_NAMES, DType, bool_, float32, float64, int64, uint8, uint64
 from .builder import Builder
 from .values import (
     PASS_ARRAYS,
@@ -89,6 +89,11 @@ def arithmetic_type(values: Sequence[Operand], floating: bool = False) -> DType:
     if floating or any(is_float(dtype_of(value)) for value in values):
         return float64 if not tiles or float64 in tiles else float32
     return uint64 if uint64 in tiles else int64
+
+
+def function_type(values: Sequence[Operand]) -> DType:
+    """The type of a math function, which is float32 even for Python numbers."""
+    return float32 if all_plain(values) else arithmetic_type(values, floating=True)
 
 
 def shared_type(values: Sequence[Operand]) -> DType:
@@ -192,11 +197,15 @@ def reinterpret(ir: Builder, value: Tile, dtype: DType) -> Tile:
     """The same bits as another type."""
     if value.dtype == dtype:
         return value
-    if dtype.itemsize != value.dtype.itemsize or bool_ in (dtype, value.dtype):
+    if dtype.itemsize != value.dtype.itemsize:
         raise Refusal(
             f"cannot view {value.dtype} as {dtype}: view keeps the bits, so the widths must be "
             "equal. Arithmetic gives int64 or float32; narrow its result with astype first"
         )
+    if value.dtype == bool_:
+        value = convert(ir, value, uint8)
+    elif dtype == bool_:
+        return convert(ir, reinterpret(ir, value, uint8), bool_)
     result = tile_type(dtype, value.shape)
     if result == value.type:
         return Tile(value.ref, dtype, value.shape)

@@ -1,14 +1,18 @@
 """Finds the syntax tree of a function, and what the interpreter needs to know about its names."""
 
+import __future__
+
 import ast
 import contextlib
 import functools
 import inspect
 import linecache
+import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from types import CodeType, FunctionType
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FunctionType, NoneType
 from typing import TypeAlias
 
 from .builder import quote
@@ -129,6 +133,8 @@ def _signature(arguments: ast.arguments) -> inspect.Signature:
 
 _definitions: weakref.WeakKeyDictionary[CodeType, Definition] = weakref.WeakKeyDictionary()
 _snapshots: dict[str, list[str]] = {}
+# In some releases of Python 3.11, two threads that build syntax trees at once can fail.
+_PARSING = threading.Lock()
 # File times lag the clock a little.
 _IMPORT_TIME = time.time() - 1
 
@@ -155,7 +161,7 @@ def find_definition(function: FunctionType) -> Definition:
         text = "".join(lines)
         with contextlib.suppress(SyntaxError):
             node = _locate(_parse(text), code)
-            if node and (not _was_edited(file) or _compiles_to(text, code)):
+            if node and (not _may_be_stale(function) or _compiles_to(text, code)):
                 definition = _definitions[code] = Definition(node, file, lines)
                 return definition
     raise Refusal(f"{file} has changed since {code.co_name}() was imported; reload the module")
@@ -174,29 +180,33 @@ def _read(function: FunctionType) -> list[str]:
         return []
 
 
-def _was_edited(file: str) -> bool:
-    """Whether a file on disk is newer than this process's code. A notebook's cell has no time."""
-    entry = linecache.cache.get(file, ())
+def _may_be_stale(function: FunctionType) -> bool:
+    """Whether the function's file is so new that it may differ, and compiling it would tell."""
+    # An import hook, such as pytest's, compiles other code than the text gives.
+    if type(function.__globals__.get("__loader__")) not in (SourceFileLoader, NoneType):
+        return False
+    # A notebook's cell has no time.
+    entry = linecache.cache.get(function.__code__.co_filename, ())
     return len(entry) > 1 and (entry[1] or 0) >= _IMPORT_TIME
 
 
 def _compiles_to(text: str, code: CodeType) -> bool:
-    if any(name.startswith("@py") for name in code.co_names + code.co_varnames):
-        return True  # pytest has rewritten the asserts, so no text gives this code.
-    pending = [_compile(text)]
+    pending = [_compile(text, code.co_flags & __future__.annotations.compiler_flag)]
     while pending and pending[-1] != code:
         pending += [inner for inner in pending.pop().co_consts if isinstance(inner, CodeType)]
     return bool(pending)
 
 
 @functools.lru_cache(maxsize=4)
-def _compile(text: str) -> CodeType:
-    return compile(_parse(text), "", "exec", dont_inherit=True)
+def _compile(text: str, flags: int) -> CodeType:
+    code: CodeType = compile(text, "", "exec", flags, dont_inherit=True)
+    return code
 
 
 @functools.lru_cache(maxsize=16)
 def _parse(text: str) -> ast.Module:
-    return ast.parse(text)
+    with _PARSING:
+        return ast.parse(text)
 
 
 def _first_line(node: ast.AST) -> int:

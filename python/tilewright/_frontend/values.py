@@ -55,7 +55,9 @@ class Array:
     rank: int
     shared: bool = False
     extents: Shape | None = None
-    """The shape, where it is a constant."""
+    """The shape of a shared array, where it is a constant."""
+    may_be_empty: bool = False
+    """It is a view by a run-time scalar, so its shape is `extents` or all zeros."""
     whole: bool = False
     """It is the result of `tile.shared`, whose type spells out the extents."""
 
