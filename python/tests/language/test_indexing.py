@@ -99,7 +99,7 @@ def test_nests_and_optional_arguments(run):
 
 def test_spans_and_buffers_pass_through_branches(run):
     def staged(values, flip):
-        for row in range(2):
+        for row in tw.static_range(2):
             if row == flip:
                 buffer = tw.shared((2, 4), tw.int64)
                 buffer[row, tw.span(0, 4)] = values
