@@ -83,7 +83,8 @@ static Layout getGatheredLayout(const Layout &layout, ArrayRef<uint32_t> pending
         column = registers.pop_back_val();
     result[to] = LinearMap(columns);
   };
-  shed(Level::Lane, layout[Level::Lane].zeroBits(), kFewRegisterBits);
+  // A peer's memory is slow to answer, so lanes share those loads rather than queue them up.
+  shed(Level::Lane, layout[Level::Lane].zeroBits(), level == Level::Cta ? 0 : kFewRegisterBits);
   shed(level, getBitsOf(layout[level], gathered),
        std::max<size_t>(layout[Level::Register].size(), kManyRegisterBits));
   result[Level::Register] = LinearMap(registers);
@@ -201,13 +202,16 @@ private:
     if (!route)
       return conversion;
     ScratchUse &scratch = plan.scratch;
-    scratch.crossesCtas |= route->crossesCtas;
+    bool hasCrossed = std::exchange(scratch.crossesCtas, scratch.crossesCtas || route->crossesCtas);
     if (route->crossesCtas && !machine.hasPeerShared()) {
       scratch.workspaceBytes = std::max(scratch.workspaceBytes, route->bytes);
       return conversion;
     }
-    route->reusesScratch = used + route->bytes > getScratchBudget(machine.chip);
-    route->offset = route->reusesScratch ? 0 : used;
+    route->offset = used;
+    if (used + route->bytes > getScratchBudget(machine.chip)) {
+      route->offset = 0;
+      route->earlierReaders = hasCrossed && machine.hasPeerShared() ? Level::Cta : Level::Warp;
+    }
     used = route->offset + route->bytes;
     scratch.bytes = std::max(scratch.bytes, used);
     return conversion;

@@ -39,8 +39,8 @@ struct BackEnd {
   llvm::StringLiteral first, last;
 };
 
-// PTX 8.4 is that of CUDA 12.4.
-constexpr BackEnd kNvidia = {"nvptx64-nvidia-cuda", "+ptx84", "nvvm-reflect,", ""};
+// PTX 8.6, which has fences for shared memory alone, needs CUDA 12.8.
+constexpr BackEnd kNvidia = {"nvptx64-nvidia-cuda", "+ptx86", "nvvm-reflect,", ""};
 // The attributor finds which of the hidden arguments and preloaded registers a kernel can do
 // without.
 constexpr BackEnd kAmd = {"amdgcn-amd-amdhsa", "", "", ",amdgpu-attributor"};

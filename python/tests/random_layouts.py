@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+
 import tilewright as tw
 
 LEVELS = ("register", "lane", "warp", "cta")
@@ -34,7 +35,9 @@ class Layout:
     @classmethod
     def _cut(cls, shape, steps, sizes):
         ends = np.cumsum(sizes)
-        return cls(shape, tuple(tuple(steps[end - n : end]) for n, end in zip(sizes, ends)))
+        return cls(
+            shape, tuple(tuple(steps[end - n : end]) for n, end in zip(sizes, ends, strict=True))
+        )
 
     def shuffled(self, rng, levels):
         """The same layout, but for the steps of the first few levels, which trade places."""
@@ -80,7 +83,7 @@ class Layout:
             return element
         levels = ", ".join(
             f"{name} = [{', '.join(map(run, level))}]"
-            for name, level in zip(LEVELS, self.levels)
+            for name, level in zip(LEVELS, self.levels, strict=True)
             if level
         )
         return f"tensor<{'x'.join(map(str, self.shape))}x{element}, #tile.layout<{levels}>>"
@@ -122,7 +125,8 @@ class Program:
         parameters = ", ".join(f"%a{number}: {type_}" for number, type_ in enumerate(self.types))
         body = "\n".join(self.lines)
         kernel = tw.from_mlir(f"""
-            tile.kernel @cases({parameters}) attributes {{num_warps = {warps}, num_ctas = {ctas}}} {{
+            tile.kernel @cases({parameters})
+                attributes {{num_warps = {warps}, num_ctas = {ctas}}} {{
               %zero = arith.constant 0 : i64
               %two = arith.constant 2 : i64
               tile.grid (%p) in (%two) {{

@@ -1,5 +1,7 @@
 """Scans across the grid, and kernels whose programs have several CTAs."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -39,7 +41,7 @@ def test_rows_of_mixed_types_as_the_carry(run, tile, reverse, warps, ctas):
     a, b = integers(shape, "int64") | 1, integers(shape, "int16", -999, 999)
     h, expected = np.zeros_like(b), b.copy()
     rows = range(len(b))[:: -1 if reverse else 1]
-    for before, row in zip(rows, rows[1:]):
+    for before, row in itertools.pairwise(rows):
         expected[row] += a[row].astype("int16") * expected[before]
     run(long_recurrence, a, b, h, *tile, reverse, num_warps=warps, num_ctas=ctas)
     assert (h == expected).all()
@@ -169,7 +171,7 @@ def test_concurrent_streams_and_graph_replay(target):
     streams = [torch.cuda.Stream() for _ in inputs]
     torch.cuda.synchronize()
     for _ in range(20):
-        for stream, x, y in zip(streams, inputs, outputs):
+        for stream, x, y in zip(streams, inputs, outputs, strict=True):
             with torch.cuda.stream(stream):
                 long_cumsum(x, y, 1024)
     torch.cuda.synchronize()

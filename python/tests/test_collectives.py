@@ -147,7 +147,7 @@ def scan_sequentially(kind, arrays, axis, reverse):
     views = [np.moveaxis(result, axis, 0)[:: -1 if reverse else 1] for result in results]
     for i in range(1, len(views[0])):
         combined = kind.combine([view[i - 1] for view in views], [view[i] for view in views])
-        for view, value in zip(views, combined):
+        for view, value in zip(views, combined, strict=True):
             view[i] = value
     return results
 
@@ -156,7 +156,9 @@ def add_combining(program, rng, threads, kind, op, reverse=False):
     layout = Layout.random(rng, random_shape(rng, 10), threads, 8)
     axis = int(np.argmax(layout.shape) if rng.random() < 0.7 else rng.integers(len(layout.shape)))
     arrays = kind.make(rng, layout.shape)
-    sources = [program.load(x, layout, element) for x, element in zip(arrays, kind.elements)]
+    sources = [
+        program.load(x, layout, element) for x, element in zip(arrays, kind.elements, strict=True)
+    ]
     expected = scan_sequentially(kind, arrays, axis + 1, reverse)
     result, types = layout, ", ".join(map(layout.tile, kind.elements))
     if op == "reduce":
@@ -164,7 +166,9 @@ def add_combining(program, rng, threads, kind, op, reverse=False):
         types += " -> " + ", ".join(map(result.tile, kind.elements))
     how = f"axis {axis}{' reverse' * reverse}"
     text = f"tile.{op} {', '.join(sources)} {how} {kind.combiner} : {types}"
-    for value, element, x in zip(program.emit(text, len(arrays)), kind.elements, expected):
+    for value, element, x in zip(
+        program.emit(text, len(arrays)), kind.elements, expected, strict=True
+    ):
         program.expect(value, result, element, x, f"{how} : {types}")
 
 

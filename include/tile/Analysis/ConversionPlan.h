@@ -53,9 +53,10 @@ struct MemoryRoute {
   SmallVector<Buffer, 2> buffers;
   int64_t bytes = 0;
   bool crossesCtas = false;
-  /// Where the buffers start in the op's scratch, and whether an earlier step may still read there.
+  /// Where the buffers start in the op's scratch. If an earlier step used those bytes, these warps
+  /// or CTAs may still read there.
   int64_t offset = 0;
-  bool reusesScratch = false;
+  std::optional<Level> earlierReaders;
 };
 
 struct ConversionPlan {

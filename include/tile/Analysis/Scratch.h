@@ -11,8 +11,8 @@ namespace mlir::tile {
 /// between itself. `--tile-insert-barriers` orders it against other users of the same bytes.
 struct ScratchUse {
   int64_t bytes = 0;
-  /// Whether the op joins all of the program's CTAs. They touch each other's scratch only between
-  /// two such barriers of its own.
+  /// Whether the op joins all of the program's CTAs. Peers that can may then be reading this CTA's
+  /// scratch until the next `tile.barrier cluster`.
   bool crossesCtas = false;
   /// The global memory that each CTA needs where its peers cannot read its shared memory.
   int64_t workspaceBytes = 0;

@@ -85,6 +85,7 @@ private:
       return false;
     return llvm::TypeSwitch<Operation *, bool>(any)
         .Case<ClusterArriveOp, ClusterWaitOp>([&](auto) { return chip.maxCluster > 1; })
+        .Case([&](SharedFenceOp) { return chip.hasPeerShared; })
         .Case<CopyAsyncOp, CopyCommitOp, CopyWaitOp>([&](auto) { return chip.hasAsyncCopy; })
         .Case([&](LoadMatrixOp) { return chip.hasLoadMatrix; })
         .Case([&](StoreMatrixOp) { return chip.hasStoreMatrix; })

@@ -122,12 +122,13 @@ public:
                            store.getOrderingAttr());
       return Values();
     }
-    return dispatch<ThreadIdOp, CtaIdOp, PeerAddressOp, ShuffleOp, BallotOp, WarpBarrierOp,
-                    BarrierOp, ClusterArriveOp, ClusterWaitOp, PauseOp, SetRegistersOp,
-                    ProxyFenceOp, CopyAsyncOp, CopyCommitOp, CopyWaitOp, MbarrierInitOp,
-                    MbarrierArriveOp, MbarrierWaitOp, BulkLoadOp, BulkStoreOp, BulkCommitOp,
-                    BulkWaitOp, LoadMatrixOp, StoreMatrixOp, MmaOp, MatrixDescriptorOp, GroupMmaOp,
-                    GroupMmaFenceOp, GroupMmaCommitOp, GroupMmaWaitOp>(*this, b, op);
+    return dispatch<
+        ThreadIdOp, CtaIdOp, PeerAddressOp, ShuffleOp, BallotOp, WarpBarrierOp, BarrierOp,
+        ClusterArriveOp, ClusterWaitOp, SharedFenceOp, PauseOp, SetRegistersOp, ProxyFenceOp,
+        CopyAsyncOp, CopyCommitOp, CopyWaitOp, MbarrierInitOp, MbarrierArriveOp, MbarrierWaitOp,
+        BulkLoadOp, BulkStoreOp, BulkCommitOp, BulkWaitOp, LoadMatrixOp, StoreMatrixOp, MmaOp,
+        MatrixDescriptorOp, GroupMmaOp, GroupMmaFenceOp, GroupMmaCommitOp, GroupMmaWaitOp>(*this, b,
+                                                                                           op);
   }
 
   // Position.
@@ -183,6 +184,10 @@ public:
 
   static void lower(ScalarBuilder &b, ClusterWaitOp) {
     NVVM::ClusterWaitOp::create(b, /*aligned=*/b.getUnitAttr());
+  }
+
+  static void lower(ScalarBuilder &b, SharedFenceOp) {
+    NVVM::FenceSyncRestrictOp::create(b, NVVM::MemOrderKind::RELEASE);
   }
 
   static void lower(ScalarBuilder &b, PauseOp) {

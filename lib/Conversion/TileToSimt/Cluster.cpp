@@ -96,3 +96,20 @@ void mlir::tile::joinCtas(Emitter &e, Operation *op) {
   e.when(e.isFirstAmong(e.machine.threads.perCta() - 1), [&] { waitForPeers(e, op); });
   e.barrier();
 }
+
+void mlir::tile::showScratchToPeers(Emitter &e) {
+  e.create<simt::SharedFenceOp>();
+  e.create<simt::ClusterArriveOp>(/*relaxed=*/true);
+  e.create<simt::ClusterWaitOp>();
+}
+
+void mlir::tile::waitForReaders(KernelOp kernel, const Machine &machine) {
+  auto stopAtExchange = [](Operation *op) {
+    return getScratchUse(op).crossesCtas ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (!machine.hasPeerShared() || !kernel.walk(stopAtExchange).wasInterrupted())
+    return;
+  auto builder = OpBuilder::atBlockEnd(kernel.getBody());
+  simt::ClusterArriveOp::create(builder, kernel.getLoc(), /*relaxed=*/true);
+  simt::ClusterWaitOp::create(builder, kernel.getLoc());
+}

@@ -31,6 +31,13 @@ Value getExchangeSpace(Emitter &e, Operation *op, Value rank);
 /// Joins the threads of all the program's CTAs, and orders their accesses.
 void joinCtas(Emitter &e, Operation *op);
 
+/// Joins the threads of a hardware cluster, but orders only each CTA's accesses to its own shared
+/// memory, which takes far less time.
+void showScratchToPeers(Emitter &e);
+
+/// Ends a kernel whose launch is inlined with a wait for the peers that may still read its scratch.
+void waitForReaders(KernelOp kernel, const Machine &machine);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_CONVERSION_TILETOSIMT_CLUSTER_H

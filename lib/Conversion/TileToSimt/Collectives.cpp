@@ -168,9 +168,28 @@ private:
 
 } // namespace
 
+/// Tells `explain` of a conversion in which elements change threads.
+static void explainRoute(Location loc, const ConversionPlan &plan) {
+  const auto *memory = std::get_if<MemoryRoute>(&plan.route);
+  if (!memory) {
+    if (std::get<WarpRoute>(plan.route).shuffles)
+      emitRemark(loc) << "a tile changes layout by shuffles";
+    return;
+  }
+  InFlightDiagnostic remark = emitRemark(loc) << "a tile changes layout ";
+  if (memory->crossesCtas)
+    remark << "across CTAs, through " << memory->bytes << " bytes of each";
+  else
+    remark << "through " << memory->bytes << " bytes of shared memory";
+  if (memory->rounds.count() > 1)
+    remark << ", in " << memory->rounds.count() << " rounds";
+}
+
 template <typename Op>
 static Replacements lowerMove(Op op, Operands<Op> operands, Emitter &e) {
   CollectivePlan plan(op);
+  if (isa<ConvertLayoutOp>(op))
+    explainRoute(op.getLoc(), *plan.finish);
   Held held = hold(plan.finish->source, operands.getSource());
   return release(plan.finish->result, exchange(e, op, *plan.finish, std::move(held)));
 }

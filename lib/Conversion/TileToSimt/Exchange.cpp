@@ -136,27 +136,31 @@ public:
     Held result;
     for (uint32_t index : getImage(plan.result[Level::Register]))
       result[index].resize(route.buffers.size());
-    if (route.reusesScratch)
-      e.barrier();
+    if (route.earlierReaders)
+      join(route.earlierReaders == Level::Cta);
     for (uint32_t round : getImage(route.rounds)) {
-      if (round != 0 && !route.crossesCtas)
-        e.barrier();
+      if (round != 0)
+        join(route.crossesCtas);
       for (size_t tile : llvm::seq(route.buffers.size()))
         write(round, held, tile);
-      if (route.crossesCtas)
-        joinCtas(e, op);
+      if (route.crossesCtas && !usesWorkspace())
+        showScratchToPeers(e);
       else
-        e.barrier();
+        join(route.crossesCtas);
       for (auto [tile, value] : llvm::enumerate(held.at(0)))
         read(round, result, tile, value.getType());
-      // A CTA reuses its memory, or exits, only once its peers have read it.
-      if (route.crossesCtas)
-        joinCtas(e, op);
     }
+    // All ops use the same workspace, and no pass orders them.
+    if (usesWorkspace())
+      joinCtas(e, op);
     return result;
   }
 
 private:
+  bool usesWorkspace() const { return route.crossesCtas && !e.machine.hasPeerShared(); }
+
+  void join(bool allCtas) { allCtas ? joinCtas(e, op) : e.barrier(); }
+
   /// Whether the thread has elements in this round; null if all have.
   Value takesPart(const Layout &layout, uint32_t round) {
     LinearMap threads = layout.getThreadMap();
@@ -169,7 +173,7 @@ private:
   /// The place of a buffer in the CTA with this rank, or in this one if it is null.
   SharedPlace getPlace(const Buffer &buffer, const Layout &layout, Value rank) {
     Value base;
-    if (route.crossesCtas && !e.machine.hasPeerShared()) {
+    if (usesWorkspace()) {
       base = e.advance(getExchangeSpace(e, op, rank ? rank : e.cta()), buffer.offset);
     } else {
       int64_t scratch = op->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt();

@@ -131,6 +131,7 @@ struct ConvertTileToSimtPass : impl::ConvertTileToSimtPassBase<ConvertTileToSimt
     inlineLaunch(kernel, machine);
     if (failed(hoistExchangeSpace(kernel)))
       return failure();
+    waitForReaders(kernel, machine);
     kernel.walk([&](RolesOp roles) { inlineRoles(roles, machine); });
 
     ThreadTypeConverter converter(context);

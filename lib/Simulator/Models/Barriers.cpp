@@ -104,8 +104,9 @@ std::optional<Model> findBarrierModel(llvm::StringRef name) {
             Model(arriveInCluster, afterCtaFence))
       .Case("llvm.nvvm.barrier.cluster.wait.aligned", waitInCluster)
       .Case("llvm.nvvm.fence.proxy.async.shared_cta", fenceProxy)
-      .Case("llvm.nvvm.fence.mbarrier_init.release.cluster",
-            Model(fence, {.ordering = {.releases = true, .scope = Scope::Cta}}))
+      .Cases({"llvm.nvvm.fence.mbarrier_init.release.cluster",
+              "llvm.nvvm.fence.release.sync_restrict.space.cta.scope.cluster"},
+             Model(fence, {.ordering = {.releases = true, .scope = Scope::Cta}}))
       .Case("llvm.amdgcn.wave.barrier", Model(joinWarp, afterWarpFence))
       .Case("llvm.amdgcn.s.barrier", Model(joinCta, afterCtaFence))
       .Default(std::nullopt);

@@ -27,7 +27,7 @@ def split_rows(length: int, dtype: str) -> Split:
     if length > _MAX_CTAS * per_cta:
         return Split(1, per_cta // 2, 8, 1, fits=False)
     columns = tile_size(length, 1, _MAX_CTAS * per_cta)
-    ctas = tile_size(columns // (per_cta // 2), 1, _MAX_CTAS) if columns > per_cta else 1
+    ctas = max(columns // per_cta, 1)
     rows = max(2 * per_warp // columns, 1)
     return Split(rows, columns, min(rows * columns // ctas // per_warp, 8), ctas, fits=True)
 

@@ -56,12 +56,12 @@ def _choose_tile(shape: tuple[int, ...], axis: int, words: int) -> tuple[tuple[i
     # Large tiles hide the wait for other programs, so long as there are enough to go round.
     most = tile_size(math.prod(shape) * words // BUSY_CTAS, 4096, 16_384) // words
     if axis:
-        along = tile_size(length, 1, most if length > 16_384 // words else 16_384)
+        along = tile_size(length, 1, most if length * words > 16_384 else 16_384)
         across = tile_size(others, 1, 2048 // words // along)
     else:
-        across = tile_size(others, 1, max(32, 4096 // words // tile_size(length, 1, 128)))
+        across = tile_size(others, 1, max(128, 4096 // words // tile_size(length, 1, most)))
         along = tile_size(length, 1, most // across)
-    warps = tile_size(along * across * words // 1024, 1, 8)
+    warps = tile_size(along * across * words // 1024, 1, 16 if axis else 8)
     return (across, along) if axis else (along, across), warps
 
 

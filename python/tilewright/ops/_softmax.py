@@ -1,7 +1,7 @@
 """Softmax along the last axis.
 
-A row is summed up by its peak and by the total of `exp(x - peak)`. Two such summaries merge, so each
-CTA works out its own part of a row, and they need to meet only once.
+A row is summed up by its peak and by the total of `exp(x - peak)`. Two such summaries merge, so
+each CTA works out its own part of a row, and they need to meet only once.
 """
 
 import math

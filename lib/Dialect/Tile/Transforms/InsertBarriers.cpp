@@ -6,6 +6,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Effects.h"
 #include "tile/Analysis/Machine.h"
+#include "tile/Analysis/Scratch.h"
 #include "tile/Analysis/SharedSpace.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
@@ -33,6 +34,8 @@ struct Touch {
   /// The bytes of shared memory.
   int64_t begin = 0, end = 0;
   bool writes = false;
+  /// Whether other CTAs read those bytes too.
+  bool isReadByPeers = false;
   /// Whether the op's indices still have the values that it used.
   bool isCurrent = true;
   /// The barriers that have passed since.
@@ -133,8 +136,10 @@ private:
       int64_t begin = owner->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt();
       touches.push_back({op, {}, begin, begin + getSharedBytes(owner), writes});
     };
-    if (op->hasAttr(kSharedOffsetAttr) && !isa<SharedOp, RingOp>(op))
+    if (op->hasAttr(kSharedOffsetAttr) && !isa<SharedOp, RingOp>(op)) {
       addShared(op, /*writes=*/true);
+      touches.back().isReadByPeers = machine.hasPeerShared() && getScratchUse(op).crossesCtas;
+    }
     auto copy = dyn_cast<CopyOp>(op);
     for (MemoryUse use : getMemoryUses(op)) {
       if (auto buffer = use.root.getDefiningOp<SharedOp>()) {
@@ -185,7 +190,7 @@ private:
       if (!conflicts || earlier.end <= later.begin || later.end <= earlier.begin ||
           completes(earlier.op, later.op))
         return kNone;
-      return isa<MmaOp>(later.op) ? kProxy : kCta;
+      return (isa<MmaOp>(later.op) ? kProxy : kCta) | (earlier.isReadByPeers ? kCluster : kCta);
     }
     if (isOrderingAtomic(earlier.op) || isOrderingAtomic(later.op) ||
         (conflicts && mayOverlap(earlier.array, later.array)))
@@ -218,7 +223,7 @@ private:
       touch.ordered |= order;
     llvm::erase_if(open, [&](const Touch &touch) {
       unsigned most = kCta;
-      if (touch.array && machine.threads.ctas > 1)
+      if (touch.isReadByPeers || (touch.array && machine.threads.ctas > 1))
         most = kCluster;
       else if (!touch.array && touch.writes && hasProxyReads &&
                !touch.op->hasAttr(kSharedOffsetAttr))

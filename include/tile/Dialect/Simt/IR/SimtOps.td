@@ -141,6 +141,11 @@ def Simt_FenceOp : Simt_Statement<"fence"> {
   let summary = "Acquires and releases across the device";
 }
 
+def Simt_SharedFenceOp : Simt_Statement<"shared_fence"> {
+  let summary = "Releases the thread's accesses to its CTA's shared memory to the cluster";
+  let description = "With a relaxed `cluster_arrive` after it, it does not wait for global memory.";
+}
+
 def Simt_ProxyFenceOp : Simt_Statement<"proxy_fence"> {
   let summary = "Orders the thread's accesses to shared memory before later asynchronous ones";
 }
