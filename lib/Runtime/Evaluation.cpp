@@ -185,7 +185,7 @@ uint8_t inheritTaint(const Instruction &instruction, const int64_t *registers,
       continue;
     auto show = [&](const std::string &text, Register operand) {
       std::string value = formatNumber(registers[operand], comparison.type);
-      return text.empty() ? value : text + " (" + value + ")";
+      return text.empty() ? value : (text + " (").append(value).append(")");
     };
     message += "\n  " + show(comparison.lhsText, comparison.lhs) + " " + comparison.symbol + " " +
                show(comparison.rhsText, comparison.rhs) + (outcome ? " is true" : " is false");

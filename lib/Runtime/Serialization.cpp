@@ -2,8 +2,6 @@
 
 #include "tile/Runtime/Plan.h"
 
-#include <cstring>
-
 namespace mlir::tile::runtime {
 namespace {
 
@@ -71,7 +69,7 @@ struct Reader {
       exhausted |= bytes.size() < sizeof(T);
       if (exhausted)
         return;
-      std::memcpy(&value, bytes.data(), sizeof(T));
+      bytes.copy(reinterpret_cast<char *>(&value), sizeof(T));
       bytes.remove_prefix(sizeof(T));
     } else if constexpr (OneOf<T, std::optional<Register>>) {
       bool present = false;

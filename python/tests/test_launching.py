@@ -44,6 +44,28 @@ def test_the_launcher_and_the_device_agree_on_a_prologue(run):
         assert reals[0] == root
 
 
+def test_a_branch_or_loop_may_give_both_the_grid_and_a_tile(run):
+    @tw.kernel
+    def mixed(out, n):
+        count, ramp = 1, tw.arange(4)
+        for _ in range(n):
+            count, ramp = count * 2, ramp + 1
+        while count < 5:
+            count, ramp = count + 1, ramp * 2
+        if n > 2:
+            tw.require(n < 9, "n is small")
+            count, ramp = count - 1, -ramp
+        for _ in tw.grid(count):
+            tw.atomic_add(out, tw.span(0, 4), ramp)
+
+    for n, expected in (2, 5 * 2 * (np.arange(4) + 2)), (3, -7 * (np.arange(4) + 3)):
+        out = np.zeros(4, "int64")
+        run(mixed, out, n)
+        assert out.tolist() == expected.tolist()
+    with pytest.raises(tw.LaunchError, match="n is small"):
+        run(mixed, out, 9)
+
+
 def test_overflow_refuses_a_grid_and_a_requirement(run):
     @tw.kernel
     def square(out, m, n):

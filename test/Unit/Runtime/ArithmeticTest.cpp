@@ -171,7 +171,7 @@ TEST_F(Arithmetic, Floats) {
       ops.push_back(llvm::formatv("arith.cmpf {0}, %a, %b : {1}", name, type));
     for (const std::string &to : types)
       if (to != type)
-        ops.push_back("tile.cast %a : " + type + " to " + to);
+        ops.push_back(llvm::formatv("tile.cast %a : {0} to {1}", type, to));
     for (const char *to : {"i8", "i32", "i64"})
       for (const char *sign : {"", "unsigned"})
         ops.push_back(llvm::formatv("tile.cast {0} %a : {1} to {2}", sign, type, to));

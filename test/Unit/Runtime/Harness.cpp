@@ -3,6 +3,7 @@
 #include "Harness.h"
 
 #include "mlir/Parser/Parser.h"
+#include "tile/Compiler/Diagnostics.h"
 #include "tile/Conversion/TileToPlan.h"
 #include "tile/Dialect/Tile/IR/Messages.h"
 
@@ -67,11 +68,14 @@ public:
   Result<Plan> plan(const Specialization &specialization) override {
     owner.planned.push_back(specialization);
     OwningOpRef<ModuleOp> module = parse(specialization.dropped);
+    DiagnosticCollector diagnostics(&context);
     FailureOr<Plan> made =
         translatePlan(*module->getOps<PlanOp>().begin(), *module->getOps<KernelOp>().begin());
+    if (failed(made))
+      return diagnostics.takeError();
     // Every plan takes the way of one from a cache.
     Plan copy;
-    if (failed(made) || !deserialize(serialize(*made), copy))
+    if (!deserialize(serialize(*made), copy))
       return Error{Error::Compile, "the plan was lost"};
     return copy;
   }

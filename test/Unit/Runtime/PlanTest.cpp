@@ -310,6 +310,15 @@ TEST(Launch, FallsBackWhereTheCopyEngineCannotGo) {
   EXPECT_EQ(kernel.device->launches, 2);
 }
 
+TEST(Launch, RefusesATensorMapThatNoEngineHas) {
+  PlannedKernel kernel(
+      {"%x: !tile.array<?xf16>",
+       "%map = tile.tensor_map %x axes [0] box [512] swizzle 0 : !tile.array<?xf16>",
+       "%c1 for %c1 with %map : !tile.tensor_map"});
+  EXPECT_THAT(kernel.launch({Strided{{8}, {1}, DType::Float16}}),
+              HasSubstr("plan:2:8: a tensor map describes an argument of rank 1 to 5"));
+}
+
 TEST(Serialization, RefusesTooFewOrTooManyBytes) {
   Code code{"image", "k", 128, 2, 4096, 40, 8, {{"note", {{"file", 3, 4}}}}}, copy;
   std::string bytes = serialize(code);

@@ -171,7 +171,7 @@ def BuildPlanPass : Pass<"tile-build-plan", "::mlir::ModuleOp"> {
     The prologue moves to a `tile.plan`. The integers, workspaces and tensor maps that the launch
     uses become further arguments of the kernel. Whatever else it uses is computed again inside it,
     as are extents, strides and constant multiples, which cost nothing and which alignment depends
-    on. The kernel then holds `tile.launch` and the constants that stand for its operands.
+    on. The kernel then holds `tile.launch` alone.
   }];
 }
 
