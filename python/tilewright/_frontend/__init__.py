@@ -79,7 +79,10 @@ def translate(function: Callable[..., Any], arguments: Mapping[str, object]) -> 
     except Refusal as refusal:
         message = str(refusal)
     except RecursionError:
-        message = "this code is nested too deeply to translate; split it into shorter statements"
+        message = (
+            "this code is nested too deeply to translate; split long expressions, and turn long "
+            "chains of elif or of early exits into a loop"
+        )
     except Exception as error:
         # An object of the user's may raise anything from any of its special methods.
         message = f"cannot translate this ({type(error).__name__}: {error})"

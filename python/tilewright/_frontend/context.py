@@ -12,7 +12,7 @@ from .reads import Reads
 from .source import Definition, Located, Position, end_of, start_of
 from .values import Array, Refusal, Slot, Tile, Unset, Value, now
 
-MAX_STEPS = 1_000_000
+MAX_STEPS = 500_000
 
 
 class Scope:
