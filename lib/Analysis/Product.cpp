@@ -57,11 +57,12 @@ private:
 } // namespace
 
 static Layout spreadFragment(const Layout &fragment, ProductShape shape, Threads threads,
-                             bool rowsFirst) {
+                             bool wholeRows) {
   Layout layout = embed(fragment, {shape.m, shape.n});
   Splitter splitter(layout, fragment.getShape());
-  splitter.split(Level::Cta, threads.ctas, rowsFirst);
-  splitter.split(Level::Warp, threads.warps, rowsFirst);
+  splitter.split(Level::Cta, threads.ctas, wholeRows);
+  // Each group reads all of B, so groups that split the rows read the least.
+  splitter.split(Level::Warp, threads.warps, wholeRows || fragment.getThreads().warps > 1);
   repeatAlong(layout, 1);
   repeatAlong(layout, 0);
   return layout;
@@ -90,8 +91,7 @@ ProductPlan tile::planProduct(ProductShape shape, std::optional<MatrixInput> inp
     // An fp8 run needs a second set of accumulators.
     if (instruction.grouped && input == MatrixInput::Fp8 && instruction.n > 128)
       continue;
-    Layout layout = spreadFragment(instruction.accumulator, shape, threads,
-                                   options.wholeRows || instruction.grouped);
+    Layout layout = spreadFragment(instruction.accumulator, shape, threads, options.wholeRows);
     // A smaller instruction is better only if it leaves fewer threads repeating each other's work.
     if (!best || layout.getRegisterCount() < best->accumulator.getRegisterCount())
       best = {std::move(instruction), layout};

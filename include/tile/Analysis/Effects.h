@@ -3,7 +3,7 @@
 #ifndef TILE_ANALYSIS_EFFECTS_H
 #define TILE_ANALYSIS_EFFECTS_H
 
-#include "mlir/IR/Operation.h"
+#include "tile/Dialect/Tile/IR/TileDialect.h"
 
 namespace mlir::tile {
 
@@ -24,6 +24,13 @@ bool mayWrite(Operation *op, Value array);
 
 /// Whether `op` is an atomic that orders the program's other accesses to global memory.
 bool isOrderingAtomic(Operation *op);
+
+/// Whether two accesses, with their operands as they are at one moment, touch different elements of
+/// one array.
+bool areApart(AccessOpInterface a, AccessOpInterface b);
+
+/// Whether nothing else in its program has to come before or after this access to global memory.
+bool isUnordered(AccessOpInterface access);
 
 } // namespace mlir::tile
 

@@ -75,6 +75,15 @@ private:
   DenseMap<std::pair<int64_t, int64_t>, Registers> prepared;
 };
 
+/// The number of the warp's first thread. A shuffle at the kernel's start shows the assembler that
+/// it is uniform, so descriptors stay in uniform registers.
+Value getFirstOfWarp(Emitter &e) {
+  OpBuilder::InsertionGuard guard(e.builder);
+  e.builder.setInsertionPointToStart(
+      e.builder.getBlock()->getParent()->getParentOfType<KernelOp>().getBody());
+  return e.shuffle(simt::ShuffleMode::Index, e.thread(), e.i32(0));
+}
+
 /// An operand that a grouped instruction reads from shared memory.
 class SharedOperand {
 public:
@@ -91,7 +100,7 @@ public:
       point[side] = plan.accumulator.getCoordinate(column, side) / extent * extent;
       threadOffsets.append(getOffset(point));
     }
-    address = e.advance(address, e.apply(threadOffsets, e.thread()));
+    address = e.advance(address, e.apply(threadOffsets, getFirstOfWarp(e)));
 
     // The instruction's two strides lead to the next panel and to the next eight rows.
     int64_t leading = swizzle.getPanelBytes(parent);

@@ -11,6 +11,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Layout/Swizzle.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -109,6 +110,16 @@ static Replacements lowerRelease(RingReleaseOp op, Operands<RingReleaseOp> in, E
   return {};
 }
 
+/// Coordinates are 32-bit. A start beyond these limits is out of range, and stays so.
+static SmallVector<Value> toCoordinates(Emitter &e, ArrayRef<ValueRange> starts) {
+  return llvm::map_to_vector(starts, [&](ValueRange start) {
+    Type type = start.front().getType();
+    Value clamped = e.min(e.max(start.front(), e.integer(type, -kMaxTileElements)),
+                          e.integer(type, kMaxBulkExtent));
+    return e.resize(clamped, e.builder.getI32Type());
+  });
+}
+
 namespace {
 
 /// The boxes that fill one slot of a buffer.
@@ -120,13 +131,7 @@ public:
         bits((steps.size() / rank) - llvm::Log2_64(e.machine.threads.ctas)),
         boxBytes((buffer.getLayout().getValue()[Level::Offset].count() * getElementBytes(buffer)) >>
                  bits) {
-    // Coordinates are 32-bit. A start beyond these limits is out of range, and stays so.
-    for (ValueRange start : starts) {
-      Type type = start.front().getType();
-      Value clamped = e.min(e.max(start.front(), e.integer(type, -kMaxTileElements)),
-                            e.integer(type, kMaxBulkExtent));
-      origin.push_back(e.resize(clamped, e.builder.getI32Type()));
-    }
+    origin = toCoordinates(e, starts);
     origin = move(e.cta(), bits, llvm::Log2_64(e.machine.threads.ctas));
   }
 
@@ -185,12 +190,60 @@ static Replacements lowerBulkLoad(BulkLoadOp op, Operands<BulkLoadOp> in, Emitte
   return {};
 }
 
+static Replacements lowerBulkStore(BulkStoreOp op, Operands<BulkStoreOp> in, Emitter &e) {
+  ArrayType buffer = op.getBuffer().getType();
+  const Layout &box = buffer.getLayout().getValue();
+  const Layout &layout = *findLayout(op.getValue().getType());
+  unsigned fastAxis = Swizzle::match(box, getElementBytes(buffer))->axis;
+  LinearMap intoBox = getShrinkMap(layout.getShape(), box.getShape());
+
+  // Each warp has a box to itself. Its other registers make further boxes.
+  Layout part = layout.shrink(box.getShape());
+  LinearMap within = part[Level::Register]
+                         .then(intoBox.rightInverse(box.getIndexBits()))
+                         .then(layout.getRegisterMap());
+  part[Level::Warp] = part[Level::Cta] = {};
+  LinearMap warps = LinearMap(SmallVector<uint32_t>(layout[Level::Lane].size(), 0))
+                        .concat(layout[Level::Warp])
+                        .concat(layout[Level::Cta]);
+  SmallVector<Value> origin = toCoordinates(e, in.getStarts());
+  Value isSender = e.compare(CmpIPredicate::eq, e.lane(), 0);
+  int64_t round = 0;
+  for (uint32_t first = 0; first < layout.getRegisterCount(); ++first) {
+    if ((first & within.reach()) != 0)
+      continue;
+    if (round != 1) {
+      e.when(isSender, [&] { e.create<simt::BulkWaitOp>(round == 0 ? 0 : 1); });
+      e.create<simt::WarpBarrierOp>();
+    }
+    Value slot =
+        getMatrixAddress(e, buffer, in.getBuffer().front(), e.add(e.mul(e.warp(), 2), round++ % 2));
+    Registers values;
+    for (uint32_t reg = 0; reg < within.count(); ++reg)
+      values.push_back(in.getValue()[first | within(reg)]);
+    storeShared(e, {slot, getByteOffsets(box, getElementBytes(buffer))}, part, values);
+    e.create<simt::ProxyFenceOp>();
+    e.create<simt::WarpBarrierOp>();
+    e.when(isSender, [&] {
+      SmallVector<Value> coordinates = origin;
+      for (auto [coordinate, axis] : llvm::zip(coordinates, std::array{fastAxis, 1 - fastAxis}))
+        coordinate =
+            e.add(e.add(coordinate, e.apply(warps.then(layout.getAxisMap(axis)), e.thread())),
+                  layout.getCoordinate(layout[Level::Register](first), axis));
+      e.create<simt::BulkStoreOp>(slot, in.getMap().front(), coordinates);
+      e.create<simt::BulkCommitOp>();
+    });
+  }
+  return {};
+}
+
 void tile::addRingLowerings(Lowerings &lowerings) {
   lowerings.add(lowerRing);
   lowerings.add(lowerAcquire);
   lowerings.add(lowerWait);
   lowerings.add(lowerRelease);
   lowerings.add(lowerBulkLoad);
+  lowerings.add(lowerBulkStore);
 }
 
 void tile::inlineRoles(Operation *op, Machine machine) {
@@ -220,10 +273,13 @@ void tile::inlineRoles(Operation *op, Machine machine) {
   auto play = [&](Region &role, Value isPlayer, int64_t count, bool raise) -> Registers {
     if (machine.producerWarps > 1)
       e.create<simt::SetRegistersOp>(count, raise);
+    bool stores = role.walk([](BulkStoreOp) { return WalkResult::interrupt(); }).wasInterrupted();
     e.when(isPlayer, [&] {
       rewriter.getBlock()->getOperations().splice(rewriter.getInsertionPoint(),
                                                   role.front().getOperations());
     });
+    if (stores)
+      e.create<simt::BulkWaitOp>(0);
     // No CTA leaves while a peer may still release a slot to it.
     if (multicast)
       joinCluster(/*relaxed=*/true);

@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import CUDA, HOST, ROCM
+from .._devices import open_device
+
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 # About as many CTAs as keep a large GPU busy.
 BUSY_CTAS = 512
 
@@ -38,6 +42,12 @@ def empty(like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
     raise TypeError(f"expected an array of NumPy, PyTorch or CuPy, but got {type(like).__name__}")
 
 
+def find_target(x: Any) -> str:
+    """The chip that kernels on this array are compiled for."""
+    kind, ordinal = x.__dlpack_device__()
+    return open_device((int(kind), ordinal) if kind in (CUDA, ROCM) else HOST).target
+
+
 def may_overlap(a: Any, b: Any) -> bool:
     """Whether two arrays of one kind might share elements."""
     if hasattr(a, "untyped_storage") and hasattr(b, "untyped_storage"):
@@ -51,6 +61,6 @@ def tile_size(length: int, low: int, high: int) -> int:
 
 
 @functools.cache
-def configure(kernel: Any, warps: int, ctas: int = 1) -> Any:
+def configure(kernel: Any, warps: int | None, ctas: int = 1) -> Any:
     """`kernel.options` costs more than a launch, so each configuration is made once."""
     return kernel.options(num_warps=warps, num_ctas=ctas)

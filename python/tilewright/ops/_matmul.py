@@ -1,26 +1,21 @@
 """The matrix product, with NumPy's rules for vectors and batches."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 import tilewright as tw
 
-from ._host import FLOATS, check_array, empty, may_overlap, tile_size
+from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_target, may_overlap
+from ._tiling import Tiling, choose_tiling
 
-_FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
-DTYPES = (*FLOATS, *_FLOAT8, "int8", "uint8")
+DTYPES = (*FLOATS, *FLOAT8, "int8", "uint8")
 
 
 def zero_product(rows: int, columns: int, dtype: Any) -> tw.Tile:
     """The accumulator with which a product of matrices of `dtype` starts."""
     return tw.zeros((rows, columns), tw.int32 if dtype in (tw.int8, tw.uint8) else tw.float32)
-
-
-def block_sizes(rows: int, columns: int, dtype: str) -> tuple[int, int, int]:
-    """The tile of the result that one program computes, and its step along the inner axis."""
-    largest, inner = (64, 16) if dtype in ("float32", "float64") else (128, 64)
-    return tile_size(rows, 64, largest), tile_size(columns, 64, largest), inner
 
 
 def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
@@ -32,24 +27,51 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
 
 
 @tw.kernel(group=8)
-def _matmul(
-    a: tw.Array, b: tw.Array, c: tw.Array, BM: tw.Const, BN: tw.Const, BK: tw.Const
-) -> None:
+def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
+    """With splits, `c` has one more leading axis, and gets each split's share of the sum."""
     tw.require(a.shape[-1] == b.shape[-2], "a has as many columns as b has rows")
+    BM, WIDTHS, BK, _, SPLITS = TILING
+    BN, share = sum(WIDTHS), tw.cdiv(a.shape[-1], SPLITS * BK) * BK
     for *batch, i, j in tw.grid(*c.shape[:-2], tw.cdiv(c.shape[-2], BM), tw.cdiv(c.shape[-1], BN)):
-        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
+        m = tw.span(i * BM, BM)
+        columns = [tw.span(j * BN + sum(WIDTHS[:t]), width) for t, width in enumerate(WIDTHS)]
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
-        acc = zero_product(BM, BN, a.dtype)
-        for k0 in range(0, a.shape[-1], BK):
+        accs = [zero_product(BM, width, a.dtype) for width in WIDTHS]
+        start = batch[0] * share if SPLITS > 1 else 0
+        for k0 in range(start, min(start + share, a.shape[-1]), BK):
             k = tw.span(k0, BK)
-            acc = tw.dot(a[*in_a, m, k], b[*in_b, k, n], acc)
-        c[*batch, m, n] = acc
+            left, rights = a[*in_a, m, k], [b[*in_b, k, n] for n in columns]
+            accs = [tw.dot(left, right, acc) for right, acc in zip(rights, accs, strict=True)]
+        for n, acc in zip(columns, accs, strict=True):
+            c[*batch, m, n] = acc
+
+
+@tw.kernel
+def _add_splits(parts: tw.Array, c: tw.Array) -> None:
+    for *batch, i, j in tw.grid(*c.shape[:-2], tw.cdiv(c.shape[-2], 4), tw.cdiv(c.shape[-1], 128)):
+        at = *batch, tw.span(i * 4, 4), tw.span(j * 128, 128)
+        total = parts[0, *at]
+        for split in range(1, parts.shape[0]):
+            total += parts[split, *at]
+        c[at] = total
+
+
+def multiply(a: Any, b: Any, c: Any, dtype: str, tiling: Tiling) -> None:
+    """`c = a @ b` for stacks of matrices. Splits are added in order, so the bits never vary."""
+    kernel = configure(_matmul, None, tiling.ctas)
+    if tiling.splits == 1:
+        kernel(a, b, c, tuple(tiling))
+        return
+    wide = "int32" if "int" in dtype else "float64" if dtype == "float64" else "float32"
+    parts = empty(c, (tiling.splits, *c.shape), wide)
+    kernel(a, b, parts, tuple(tiling))
+    _add_splits(parts, c)
 
 
 def matmul(a: Any, b: Any, out: Any = None) -> Any:
     """`a @ b`, accumulated in the wide type. It writes to `out`, of any dtype, if that is given."""
     dtype = check_array("a", a, DTYPES)
-    check_array("b", b, _FLOAT8 if dtype in _FLOAT8 else [dtype])
+    check_array("b", b, FLOAT8 if dtype in FLOAT8 else [dtype])
     rows = tuple(a.shape[-2:-1])
     columns = tuple(b.shape[-1:]) if b.ndim > 1 else ()
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if max(a.ndim, b.ndim) > 2 else ()
@@ -69,5 +91,6 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
         b, c = b[:, None], c[..., None]
     if not rows:
         a, c = a[None, :], c[..., None, :]
-    _matmul(a, b, c, *block_sizes(c.shape[-2], c.shape[-1], dtype))
+    tiling = choose_tiling(math.prod(batch), *c.shape[-2:], a.shape[-1], dtype, find_target(a))
+    multiply(a, b, c, dtype, tiling)
     return out

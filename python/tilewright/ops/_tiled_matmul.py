@@ -5,8 +5,9 @@ from typing import Any
 
 import tilewright as tw
 
-from ._host import check_array, empty
-from ._matmul import DTYPES, block_sizes, zero_product
+from ._host import check_array, empty, find_target
+from ._matmul import DTYPES, zero_product
+from ._tiling import choose_tiling
 
 Blocks = Sequence[Sequence[tw.Array]]
 
@@ -68,5 +69,7 @@ def tiled_matmul(
             f"a_blocks has columns of widths {inner}, but b_blocks has rows of {depths}"
         )
     c = [[empty(a_blocks[0][0], (height, width)) for width in widths] for height in heights]
-    _tiled_matmul(a_blocks, b_blocks, c, *block_sizes(max(heights), max(widths), dtype))
+    tiling = choose_tiling(1, sum(heights), sum(widths), 0, dtype, find_target(a_blocks[0][0]))
+    rows, columns = tiling.rows // tiling.ctas, tiling.widths[0]
+    _tiled_matmul(a_blocks, b_blocks, c, rows, columns, tiling.depth)
     return c

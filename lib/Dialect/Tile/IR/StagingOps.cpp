@@ -53,3 +53,5 @@ LogicalResult SliceOp::verify() {
 }
 
 LogicalResult BulkLoadOp::verify() { return verifySlots(*this, getBuffer().getType()); }
+
+LogicalResult BulkStoreOp::verify() { return verifySlots(*this, getBuffer().getType()); }

@@ -194,6 +194,9 @@ private:
     int64_t width = 1;
     if (vectors.tileAxis && !isa<AtomicOp>(*access))
       width = std::min(vectors.width, layout.getContiguity(*vectors.tileAxis));
+    if (!array.getShared() && layout.getRank() > 0)
+      emitRemark(access.getLoc()) << (isa<LoadOp, CopyOp>(*access) ? "reads " : "writes ")
+                                  << width * getElementBytes(array) << "-byte words";
     if (width > 1)
       access->setAttr(kVectorAttr, builder.getI64IntegerAttr(width));
     if (width > vectors.provenWidth)

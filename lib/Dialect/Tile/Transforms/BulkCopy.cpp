@@ -49,9 +49,10 @@ static bool isArgument(Value array) {
 
 static bool hasTensorMap(Value array) {
   auto pick = array.getDefiningOp<PickOp>();
-  return pick ? pick.getArrays().size() <= kMaxPickedArrays &&
-                    llvm::all_of(pick.getArrays(), isArgument)
-              : isArgument(array);
+  if (!pick)
+    return isArgument(array);
+  return getArrayRoots(array).size() <= kMaxPickedArrays &&
+         llvm::all_of(pick.getArrays(), hasTensorMap);
 }
 
 /// What each of `columns`, which are single bits of the tile's index, does in the array.
@@ -65,9 +66,8 @@ static SmallVector<Move> getMoves(const LinearMap &columns, const Layout &tile,
   });
 }
 
-std::optional<BulkPlan> tile::planBulkCopy(AccessOpInterface access, const LinearMap &indexMap,
-                                           const Layout &matrix, const Alignment &alignment,
-                                           bool share) {
+std::optional<BulkPlan> tile::planBulkCopy(AccessOpInterface access, const LinearMap &toTile,
+                                           const Layout &matrix, const Alignment &alignment) {
   SmallVector<AxisIndex> indices = getAxisIndices(access);
   BulkPlan plan{.array = findParent(access.getArray(), indices)};
   ArrayAlignment known = alignment.getAlignment(plan.array);
@@ -83,12 +83,11 @@ std::optional<BulkPlan> tile::planBulkCopy(AccessOpInterface access, const Linea
   // The box takes the offset's bits from the lowest, for as long as each extends its last axis or
   // begins a new one. Sharers need a box each, provided that boxes keep a whole swizzle pattern.
   Layout tile(getTileShape(access.getTileType()));
-  LinearMap toTile = indexMap.rightInverse(tile.getIndexBits());
   SmallVector<Move> moves =
       getMoves(swizzle->unswizzle(matrix)[Level::Offset].then(toTile), tile, indices);
   size_t rowBits = llvm::Log2_64(swizzle->rowBytes / bytes);
   size_t leastBits = rowBits + 3;
-  plan.sharers = share ? matrix[Level::Cta].zeroBits() : 0;
+  plan.sharers = matrix[Level::Cta].zeroBits();
   if (moves.size() < leastBits + llvm::popcount(plan.sharers))
     plan.sharers = 0;
   size_t taken = 0;
@@ -135,24 +134,30 @@ static Value buildArgumentMap(Location loc, Value array, const BulkPlan &plan) {
   return TensorMapOp::create(builder, loc, array, plan.axes, plan.box, plan.swizzle);
 }
 
-Value tile::buildTensorMap(OpBuilder &builder, Location loc, BulkPlan &plan) {
-  auto pick = plan.array.getDefiningOp<PickOp>();
+static Value buildChosenMap(OpBuilder &builder, Location loc, Value array, const BulkPlan &plan) {
+  auto pick = array.getDefiningOp<PickOp>();
   if (!pick)
-    return buildArgumentMap(loc, plan.array, plan);
-  auto compare = [&](arith::CmpIPredicate predicate, size_t number) {
+    return buildArgumentMap(loc, array, plan);
+  Value map = buildChosenMap(builder, loc, pick.getArrays().front(), plan);
+  for (auto [number, choice] : llvm::drop_begin(llvm::enumerate(pick.getArrays()))) {
     Value constant = arith::ConstantIntOp::create(builder, loc, static_cast<int64_t>(number), 64);
-    return arith::CmpIOp::create(builder, loc, predicate, pick.getIndex(), constant);
-  };
-  Value map;
-  for (auto [number, array] : llvm::enumerate(pick.getArrays())) {
-    Value own = buildArgumentMap(loc, array, plan);
-    map = map ? arith::SelectOp::create(builder, loc, compare(arith::CmpIPredicate::eq, number),
-                                        own, map)
-              : own;
+    Value isThis =
+        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, pick.getIndex(), constant);
+    map = arith::SelectOp::create(builder, loc, isThis, buildChosenMap(builder, loc, choice, plan),
+                                  map);
   }
-  Value &start = plan.starts.back();
-  Value outside = arith::ConstantIntOp::create(builder, loc, start.getType(), kMaxBulkExtent);
-  start = arith::SelectOp::create(
-      builder, loc, compare(arith::CmpIPredicate::ult, pick.getArrays().size()), start, outside);
   return map;
+}
+
+Value tile::buildTensorMap(OpBuilder &builder, Location loc, BulkPlan &plan) {
+  // A pick that is out of range has no elements, and every array that a map describes has some.
+  if (plan.array.getDefiningOp<PickOp>()) {
+    Value &start = plan.starts.back();
+    Value extent = DimOp::create(builder, loc, plan.array, 0);
+    Value isEmpty = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, extent,
+                                          arith::ConstantIntOp::create(builder, loc, 0, 64));
+    Value outside = arith::ConstantIntOp::create(builder, loc, start.getType(), kMaxBulkExtent);
+    start = arith::SelectOp::create(builder, loc, isEmpty, outside, start);
+  }
+  return buildChosenMap(builder, loc, plan.array, plan);
 }

@@ -20,10 +20,10 @@ struct BulkPlan {
   uint32_t sharers;
 };
 
-/// The plan for `access`, whose tile `indexMap` sends into a matrix with this layout, if the engine
-/// can make the copy. With `share`, CTAs that hold the same part of the matrix divide its boxes.
-std::optional<BulkPlan> planBulkCopy(AccessOpInterface access, const LinearMap &indexMap,
-                                     const Layout &matrix, const Alignment &alignment, bool share);
+/// The plan that moves a matrix with this layout, if the engine can. `toTile` sends the matrix's
+/// index to that of the access's tile. CTAs that hold the same part of the matrix divide its boxes.
+std::optional<BulkPlan> planBulkCopy(AccessOpInterface access, const LinearMap &toTile,
+                                     const Layout &matrix, const Alignment &alignment);
 
 /// The tensor map of `plan`, made in the prologue. For a pick it is chosen at the builder's
 /// position, and `plan.starts` are moved out of range if the pick is.

@@ -19,6 +19,7 @@ tile_library(TileTransforms
   AssignLayouts.cpp
   InsertBarriers.cpp
   BulkCopy.cpp
+  BulkStores.cpp
   PipelineLoops.cpp
   Prefetch.cpp
   Specialize.cpp

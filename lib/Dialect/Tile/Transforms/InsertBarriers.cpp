@@ -143,7 +143,7 @@ private:
     auto copy = dyn_cast<CopyOp>(op);
     for (MemoryUse use : getMemoryUses(op)) {
       if (auto buffer = use.root.getDefiningOp<SharedOp>()) {
-        if (!copy || !copy.getRefill())
+        if (copy ? !copy.getRefill() : !isa<BulkStoreOp>(op))
           addShared(buffer, use.writes);
       } else if (llvm::any_of(written, [&](Value root) { return mayOverlap(root, use.root); })) {
         touches.push_back({op, use.root, 0, 0, use.writes});
@@ -168,6 +168,12 @@ private:
            (layout.getThreadMap().zeroBits() == 0 || (!isa<LoadOp>(*a) && !isa<LoadOp>(*b)));
   }
 
+  static bool isApart(const Touch &earlier, const Touch &later) {
+    auto a = dyn_cast<AccessOpInterface>(earlier.op);
+    auto b = dyn_cast<AccessOpInterface>(later.op);
+    return earlier.isCurrent && a && b && !isa<CopyOp>(*a) && !isa<CopyOp>(*b) && areApart(a, b);
+  }
+
   /// Atomics of one kind commute, unless someone looks at what they return.
   static bool commute(Operation *first, Operation *second) {
     auto a = dyn_cast<AtomicOp>(first);
@@ -185,7 +191,8 @@ private:
   unsigned getNeededOrder(const Touch &earlier, const Touch &later) const {
     if ((earlier.array == nullptr) != (later.array == nullptr) || isSameThread(earlier, later))
       return kNone;
-    bool conflicts = (earlier.writes || later.writes) && !commute(earlier.op, later.op);
+    bool conflicts = (earlier.writes || later.writes) && !commute(earlier.op, later.op) &&
+                     !isApart(earlier, later);
     if (!later.array) {
       if (!conflicts || earlier.end <= later.begin || later.end <= earlier.begin ||
           completes(earlier.op, later.op))

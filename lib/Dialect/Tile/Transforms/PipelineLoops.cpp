@@ -58,18 +58,13 @@ int64_t growBuffers(ArrayRef<CopyGroup> groups, Operation *place, int64_t most,
   }
 }
 
-MmaOp findOverlappableProduct(scf::ForOp loop, ArrayRef<CopyGroup> rings) {
-  SmallVector<MmaOp> products;
-  loop.walk([&](MmaOp product) { products.push_back(product); });
-  if (products.size() != 1)
-    return {};
-  MmaOp product = products.front();
+static bool canStayInFlight(MmaOp product, scf::ForOp loop, ArrayRef<CopyGroup> rings) {
   auto carried = dyn_cast<BlockArgument>(product.getAcc());
   if (product->getParentOp() != loop || !carried || carried.getOwner() != loop.getBody() ||
       !carried.hasOneUse() || !product->hasOneUse() ||
       loop.getTiedLoopYieldedValue(carried)->get() != product)
-    return {};
-  auto staysIntact = [&](Value operand) {
+    return false;
+  return llvm::all_of(product->getOperands().take_front(2), [&](Value operand) {
     auto slice = operand.getDefiningOp<SliceOp>();
     // An fp8 product's sum is promoted at once.
     if (!slice || slice.getType().getTile().getElementType().isFloat(8))
@@ -77,22 +72,29 @@ MmaOp findOverlappableProduct(scf::ForOp loop, ArrayRef<CopyGroup> rings) {
     return !mayWrite(loop, slice.getBuffer()) || llvm::any_of(rings, [&](CopyGroup group) {
       return llvm::is_contained(group.wait.getBuffers(), slice.getBuffer());
     });
-  };
-  return staysIntact(product.getA()) && staysIntact(product.getB()) ? product : MmaOp();
+  });
 }
 
-std::pair<MmaWaitOp, MmaWaitOp> overlapProduct(MmaOp product) {
-  auto loop = cast<scf::ForOp>(product->getParentOp());
-  product.setAsync(true);
-  OpBuilder builder(product.getContext());
-  auto waitFor = [&](Value acc, uint32_t pending) {
-    builder.setInsertionPointAfterValue(acc);
-    auto wait = MmaWaitOp::create(builder, product.getLoc(), pending, acc);
+ProductWaits overlapProducts(scf::ForOp loop, ArrayRef<CopyGroup> rings) {
+  SmallVector<MmaOp> products;
+  loop.walk([&](MmaOp product) { products.push_back(product); });
+  if (!llvm::all_of(products, [&](MmaOp product) { return canStayInFlight(product, loop, rings); }))
+    return {};
+  ProductWaits waits;
+  OpBuilder builder(loop.getContext());
+  auto waitFor = [&](Value acc, size_t pending) {
+    auto wait = MmaWaitOp::create(builder, acc.getLoc(), pending, acc);
     acc.replaceAllUsesExcept(wait, wait);
     return wait;
   };
-  return {waitFor(product, 1),
-          waitFor(loop.getTiedLoopResult(cast<BlockArgument>(product.getAcc())), 0)};
+  for (MmaOp product : products) {
+    product.setAsync(true);
+    builder.setInsertionPointAfter(waits.inside ? waits.inside.getOperation() : products.back());
+    waits.inside = waitFor(product, products.size());
+    builder.setInsertionPointAfter(waits.after ? waits.after.getOperation() : loop);
+    waits.after = waitFor(loop.getTiedLoopResult(cast<BlockArgument>(product.getAcc())), 0);
+  }
+  return waits;
 }
 
 namespace {

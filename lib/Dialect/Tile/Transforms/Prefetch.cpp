@@ -136,15 +136,14 @@ void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
     return;
 
   // A product in flight still reads the previous slot.
-  MmaOp product = slots > 2 ? findOverlappableProduct(loop, groups) : MmaOp();
-  int64_t ahead = slots - (product ? 2 : 1);
+  MmaWaitOp inFlight = slots > 2 ? overlapProducts(loop, groups).inside : MmaWaitOp();
+  int64_t ahead = slots - (inFlight ? 2 : 1);
   bool proxy = loop.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
   Prefetcher prefetcher(loop, early, slots);
   prefetcher.prime(ahead);
   Value slot = prefetcher.wait(ahead, proxy);
-  if (product)
-    overlapProduct(product);
-  prefetcher.refillAfter(product ? product : slot.getDefiningOp(), ahead);
+  prefetcher.refillAfter(inFlight ? inFlight.getAcc().getDefiningOp() : slot.getDefiningOp(),
+                         ahead);
   for (CopyGroup &group : groups)
     group.replaceWithSlot(slot);
   emitRemark(loop.getLoc()) << "the loop is fed by a ring of " << slots << " asynchronous copies";

@@ -24,16 +24,27 @@ SmallVector<CopyGroup> findCopyGroups(Operation *root);
 int64_t growBuffers(ArrayRef<CopyGroup> groups, Operation *place, int64_t most,
                     int64_t reservedBytes);
 
-/// The loop's one grouped product, if it can stay in flight until the next iteration has started
-/// its own: it reads only slices of buffers in `rings` or that the loop leaves alone, and nothing
-/// else uses its accumulator.
-MmaOp findOverlappableProduct(scf::ForOp loop, ArrayRef<CopyGroup> rings);
+/// Where the grouped products of a loop have finished.
+struct ProductWaits {
+  /// After this op, those of the previous iteration have.
+  MmaWaitOp inside;
+  /// After this one, all have.
+  MmaWaitOp after;
+};
 
-/// Lets `product` stay in flight. Returns the waits in the loop and after it.
-std::pair<MmaWaitOp, MmaWaitOp> overlapProduct(MmaOp product);
+/// Lets the loop's grouped products stay in flight until the next iteration has started its own.
+/// That needs them to read only slices of `rings` or of buffers that the loop leaves alone, and
+/// nothing else to use their accumulators. Otherwise changes nothing, and gives null ops.
+ProductWaits overlapProducts(scf::ForOp loop, ArrayRef<CopyGroup> rings);
 
 /// Hands the copies that the copy engine can make to a producer thread.
 void specializeWarps(KernelOp kernel);
+
+/// The most shared memory that `storeInBulk` takes.
+inline constexpr int64_t kBulkStoreBytes = 32 << 10;
+
+/// Hands the consumers' stores to the copy engine, where that saves a layout conversion.
+void storeInBulk(RolesOp roles);
 
 /// Has the loop's own threads start each copy some iterations early.
 void prefetchCopies(KernelOp kernel, scf::ForOp loop);

@@ -63,8 +63,8 @@ LogicalResult checkOps(KernelOp kernel) {
   });
 }
 
-/// Enough warps to leave each thread about 16 elements of the largest tile or, in a kernel with
-/// products, from 64 to 128 accumulators.
+/// Enough warps to leave each thread from one 16-byte word to 32 elements of the largest tile or,
+/// in a kernel with products, from 64 to 128 accumulators.
 int64_t chooseWarps(KernelOp kernel, const Chip &chip) {
   int64_t largest = 1;
   const Layout *written = nullptr;
@@ -85,7 +85,13 @@ int64_t chooseWarps(KernelOp kernel, const Chip &chip) {
     threads = std::clamp<int64_t>(accumulators / ctas / 64, 4 * chip.warpSize, 256);
     threads = std::max(threads, largest / ctas / 128);
   } else {
-    threads = std::max(std::min<int64_t>(largest / ctas / 4, 128), largest / ctas / 32);
+    int64_t perWord = 4;
+    kernel.walk([&](AccessOpInterface access) {
+      Type tile = access.getTileType();
+      if (ShapedType::getNumElements(getTileShape(tile)) == largest)
+        perWord = std::max(perWord, 16 / getElementBytes(tile));
+    });
+    threads = std::max(std::min<int64_t>(largest / ctas / perWord, 128), largest / ctas / 32);
   }
   return std::clamp(threads, chip.warpSize, chip.maxThreadsPerCta) / chip.warpSize;
 }

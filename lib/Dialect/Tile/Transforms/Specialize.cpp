@@ -160,17 +160,12 @@ static unsigned countLoopsAround(Operation *op) {
 
 /// Whether the consumers may have to meet at a cluster barrier, which the producer would hold up.
 static bool mayJoinCtas(LaunchOp launch) {
-  bool joins = false;
-  unsigned accesses = 0;
-  launch.walk([&](Operation *op) {
-    joins |= getScratchUse(op).crossesCtas || isOrderingAtomic(op);
+  WalkResult walk = launch.walk([&](Operation *op) {
     auto access = dyn_cast<AccessOpInterface>(op);
-    if (!access || access.getArray().getType().getShared() || !mayWrite(launch, access.getArray()))
-      return;
-    auto loop = op->getParentOfType<LoopLikeOpInterface>();
-    joins |= ++accesses > 1 || (loop && !loop->hasAttr(kGridLoopAttr));
+    bool joins = getScratchUse(op).crossesCtas || (access && !isUnordered(access));
+    return joins ? WalkResult::interrupt() : WalkResult::advance();
   });
-  return joins;
+  return walk.wasInterrupted();
 }
 
 /// The groups whose copies the engine can make and the producer can reach.
@@ -180,9 +175,9 @@ static SmallVector<BulkGroup, 0> findBulkGroups(KernelOp kernel, LaunchOp launch
   for (const CopyGroup &group : findCopyGroups(launch)) {
     BulkGroup bulk{group};
     for (CopyOp copy : group.copies) {
-      std::optional<BulkPlan> plan =
-          planBulkCopy(copy, copy.getIndexMap(), copy.getBuffer().getType().getLayout().getValue(),
-                       alignment, /*share=*/true);
+      const Layout &matrix = copy.getBuffer().getType().getLayout().getValue();
+      std::optional<BulkPlan> plan = planBulkCopy(
+          copy, copy.getIndexMap().rightInverse(matrix.getIndexBits()), matrix, alignment);
       if (plan && !mayWrite(launch, copy.getArray()) &&
           ProducerSlice(launch).add(copy, plan->starts) &&
           ProducerSlice(launch).add(copy, plan->array))
@@ -227,7 +222,7 @@ public:
       : kernel(kernel), launch(launch), groups(groups), builder(kernel.getContext()),
         slice(launch) {}
 
-  void run(unsigned deepest) {
+  void run(unsigned deepest, bool canStore) {
     // The roles come first, so that the buffers count as live throughout.
     Block *body = launch.getBody();
     builder.setInsertionPointToEnd(body);
@@ -238,6 +233,9 @@ public:
                                     roles->getIterator());
     slice = ProducerSlice(roles);
 
+    if (canStore)
+      storeInBulk(roles);
+
     SmallVector<CopyGroup> inner;
     for (BulkGroup &group : groups) {
       growBuffers(group, roles, 1, kReservedBytes);
@@ -246,17 +244,13 @@ public:
     }
     int64_t slots =
         growBuffers(inner, roles, kernel.getNumStages().value_or(kDefaultSlots), kReservedBytes);
-    DenseMap<Operation *, std::pair<MmaWaitOp, MmaWaitOp>> overlapped;
-    for (CopyGroup &group : inner) {
-      auto loop = dyn_cast<scf::ForOp>(group.wait->getParentOp());
-      if (MmaOp product = loop && slots > 1 ? findOverlappableProduct(loop, inner) : MmaOp();
-          product && !product.getAsync())
-        overlapped[loop] = overlapProduct(product);
-    }
+    DenseMap<Operation *, ProductWaits> overlapped;
+    for (CopyGroup &group : inner)
+      if (auto loop = dyn_cast<scf::ForOp>(group.wait->getParentOp());
+          loop && slots > 1 && !overlapped.contains(loop))
+        overlapped[loop] = overlapProducts(loop, inner);
     for (BulkGroup &group : groups)
       rewrite(group, overlapped.lookup(group.wait->getParentOp()));
-    emitRemark(inner.front().copies.front().getLoc())
-        << "a producer warp feeds a ring of " << slots << " bulk copies";
 
     IRMapping mapping;
     builder.setInsertionPointToEnd(&producer);
@@ -267,7 +261,7 @@ public:
 
 private:
   /// Puts both sides of the ring where the group's copies were.
-  void rewrite(BulkGroup &group, std::pair<MmaWaitOp, MmaWaitOp> waits) {
+  void rewrite(BulkGroup &group, ProductWaits waits) {
     Location loc = group.copies.front().getLoc();
     int64_t bytes = 0;
     int64_t slots = group.copies.front().getBuffer().getType().getShape().front();
@@ -275,13 +269,14 @@ private:
       bytes += getBufferBytes(copy.getBuffer().getType()) / slots;
     bool multicast =
         llvm::any_of(group.plans, [](const BulkPlan &plan) { return plan.sharers != 0; });
+    emitRemark(loc) << "a producer warp feeds a ring of " << slots << " bulk copies";
     builder.setInsertionPoint(roles);
     Value ring = RingOp::create(builder, loc, RingType::get(loc.getContext(), slots, multicast));
 
-    if (waits.first) {
+    if (waits.inside) {
       auto loop = cast<scf::ForOp>(group.wait->getParentOp());
-      releaseIfAbove(waits.first, loop.getInductionVar(), loop.getLowerBound(), ring);
-      releaseIfAbove(waits.second, loop.getUpperBound(), loop.getLowerBound(), ring);
+      releaseIfAbove(waits.inside, loop.getInductionVar(), loop.getLowerBound(), ring);
+      releaseIfAbove(waits.after, loop.getUpperBound(), loop.getLowerBound(), ring);
     } else {
       builder.setInsertionPointAfter(findLastReader(group));
       RingReleaseOp::create(builder, loc, ring);
@@ -340,5 +335,6 @@ void tile::specializeWarps(KernelOp kernel) {
       (machine.threads.ctas > 1 && mayJoinCtas(launch)))
     return;
   kernel->setAttr(kProducerWarpsAttr, Builder(kernel).getI64IntegerAttr(producers));
-  Specializer(kernel, launch, groups).run(deepest);
+  Specializer(kernel, launch, groups)
+      .run(deepest, bytes + kBulkStoreBytes <= machine.chip.sharedBytes);
 }

@@ -246,7 +246,7 @@ private:
   bool reserveSpace(MutableArrayRef<Operand> operands, DotOp dot) {
     SmallVector<std::pair<Lifetime, int64_t>> wanted = claims;
     for (Operand &operand : operands) {
-      if (!operand.isStaged())
+      if (!operand.isStaged() || buffers.contains({operand.value, operand.bufferType}))
         continue;
       Operation *origin =
           operand.route == Operand::Copied ? operand.load : operand.value.getDefiningOp();
@@ -286,9 +286,12 @@ private:
   void fillBuffer(Operand &operand) {
     LoadOp load = operand.load;
     bool isCopied = operand.route == Operand::Copied;
+    Value &buffer = buffers[{operand.value, operand.bufferType}];
+    if ((operand.buffer = buffer))
+      return;
     rewriter.setInsertionPointAfterValue(isCopied ? load.getResult() : operand.value);
     Location loc = isCopied ? load.getLoc() : operand.value.getLoc();
-    operand.buffer = SharedOp::create(rewriter, loc, operand.bufferType);
+    operand.buffer = buffer = SharedOp::create(rewriter, loc, operand.bufferType);
     Value zero = i32(loc, 0);
     if (!isCopied)
       return markInBounds(StoreOp::create(rewriter, loc, operand.value, operand.buffer,
@@ -385,20 +388,20 @@ private:
   /// Lets neighbouring copies overlap, and ends them before anything could tell that they are not
   /// loads.
   void waitForCopies(Block &block) {
-    SmallVector<Value> buffers;
+    SmallVector<Value> pending;
     for (Operation &op : block) {
       if (auto copy = dyn_cast<CopyOp>(op)) {
-        buffers.push_back(copy.getBuffer());
+        pending.push_back(copy.getBuffer());
         continue;
       }
       auto load = dyn_cast<LoadOp>(op);
-      if (buffers.empty() || isa<SharedOp>(op) || (isMemoryEffectFree(&op) && !isa<SliceOp>(op)) ||
+      if (pending.empty() || isa<SharedOp>(op) || (isMemoryEffectFree(&op) && !isa<SliceOp>(op)) ||
           (load && !load.getArray().getType().getShared()))
         continue;
       rewriter.setInsertionPoint(&op);
       CopyCommitOp::create(rewriter, op.getLoc());
-      CopyWaitOp::create(rewriter, op.getLoc(), 0, buffers);
-      buffers.clear();
+      CopyWaitOp::create(rewriter, op.getLoc(), 0, pending);
+      pending.clear();
     }
   }
 
@@ -409,6 +412,8 @@ private:
   IRRewriter rewriter;
   bool isChained = false;
   int64_t budget = 0;
+  /// Products that stage one operand in one way share the buffer.
+  DenseMap<std::pair<Value, Type>, Value> buffers;
   SmallVector<std::pair<Lifetime, int64_t>> claims;
 };
 

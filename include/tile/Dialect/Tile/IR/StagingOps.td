@@ -41,7 +41,7 @@ def Tile_CopyCommitOp : Tile_Op<"copy_commit", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_CopyWaitOp : Tile_Op<"copy_wait"> {
+def Tile_CopyWaitOp : Tile_Op<"copy_wait", [MemoryEffects<[MemWrite]>]> {
   let summary = "Internal. Waits until at most `pending` groups of the thread's copies are in flight";
   let description = "`buffers` are those that it finishes, unless their copies were refills.";
   let arguments = (ins I32Attr:$pending, Arg<Variadic<Tile_ArrayType>, "", [MemWrite]>:$buffers);
@@ -141,6 +141,21 @@ def Tile_BulkLoadOp : Tile_Op<"bulk_load", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
     $map `[` $starts `:` type($starts) `]` `to` $buffer `[` $slot `]` `on` $ring attr-dict
     `:` qualified(type($buffer)) `,` qualified(type($ring))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_BulkStoreOp : Tile_Op<"bulk_store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Internal. Has the copy engine store a matrix, some time before the kernel ends";
+  let description = [{
+    `starts` are in the order of the map's axes, whose first two are the tile's. Each warp sends its
+    own part, a box at a time, through two slots of `buffer` that only it uses. No barrier is needed.
+  }];
+  let arguments = (ins Tile_Tensor:$value, Tile_TensorMapType:$map, Variadic<Tile_Position>:$starts,
+                       Arg<Tile_ArrayType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = [{
+    $value `,` $map `[` $starts `:` type($starts) `]` `through` $buffer attr-dict
+    `:` type($value) `,` qualified(type($buffer))
   }];
   let hasVerifier = 1;
 }

@@ -1,0 +1,259 @@
+"""Matrix products on every route from memory to the matrix units, against NumPy.
+
+Inputs are small whole numbers, so every order of summation gives the same bits.
+"""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+
+hopper = pytest.mark.targets("sm_90a")
+
+
+def whole(shape, dtype, seed=0):
+    low = 0 if dtype == "uint8" else -3
+    return np.random.default_rng(seed).integers(low, 4, shape).astype(dtype)
+
+
+def matrix(rows, columns, dtype, order="C", seed=0):
+    """Rows (or columns) start at multiples of 16 bytes, whatever their length."""
+    if order == "F":
+        return matrix(columns, rows, dtype, "C", seed).T
+    return whole((rows, -(-columns // 16) * 16), dtype, seed)[:, :columns]
+
+
+def product(a, b):
+    return a.astype("float64") @ b.astype("float64")
+
+
+def check(actual, expected):
+    np.testing.assert_array_equal(
+        actual.astype("float64"), expected.astype(actual.dtype).astype("float64")
+    )
+
+
+def notes(kernel, *args, **options):
+    return str(kernel.options(**options).explain(*args))
+
+
+@tw.kernel
+def matmul(a, b, c, BM: tw.Const, BN: tw.Const, BK: tw.Const, PRECISION: tw.Const = None):
+    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
+        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
+        acc = tw.zeros((BM, BN), tw.int32 if a.dtype in (tw.int8, tw.uint8) else tw.float32)
+        for k0 in range(0, a.shape[1], BK):
+            k = tw.span(k0, BK)
+            acc = tw.dot(a[m, k], b[k, n], acc, precision=PRECISION)
+        c[m, n] = acc
+
+
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "uint8", "tf32", "float64"])
+def test_every_type_in_every_order(run, dtype, orders):
+    precision, dtype = ("tf32", "float32") if dtype == "tf32" else (None, dtype)
+    a, b = matrix(70, 150, dtype, orders[0]), matrix(150, 41, dtype, orders[1], 1)
+    c = np.zeros((70, 41), "float32")
+    run(matmul, a, b, c, 64, 32, 32, precision)
+    check(c, product(a, b))
+
+
+@pytest.mark.parametrize(
+    "tile, warps, dtype",
+    [
+        ((1, 1, 1), 1, "float16"),
+        ((8, 2, 64), 2, "int8"),
+        ((16, 8, 16), 4, "float16"),
+        ((32, 64, 32), 8, "float32"),
+        ((64, 8, 16), 8, "float16"),
+        ((64, 16, 16), 8, "float16"),
+        ((64, 64, 128), 16, "float16"),
+        ((256, 32, 16), 4, "float16"),
+        ((64, 16, 256), 4, "float8_e5m2"),
+    ],
+)
+def test_any_tile_with_any_warps(run, tile, warps, dtype):
+    m, n, k = (size + 3 for size in tile)
+    a, b, c = matrix(m, 2 * k, dtype), matrix(2 * k, n, dtype, seed=1), np.zeros((m, n), "float32")
+    run(matmul, a, b, c, *tile, num_warps=warps)
+    check(c, product(a, b))
+
+
+@pytest.mark.parametrize("stages, ctas", [(1, 1), (2, 1), (3, 2), (5, 4)])
+@pytest.mark.parametrize("aligned", [True, False])
+def test_rings_carry_on_across_programs(run, stages, ctas, aligned):
+    a, b = matrix(270, 113, "float16"), matrix(113, 140, "float16", seed=1)
+    if not aligned:
+        a, b = a[:, 2:], b[2:]
+    c = matrix(270, 140, "float16", seed=2)
+    run(matmul, a, b, c, 128, 128, 16, num_stages=stages, num_ctas=ctas, max_grid=ctas)
+    check(c, product(a, b))
+
+
+@hopper
+@pytest.mark.parametrize("columns", [128, 136, 131])
+@pytest.mark.parametrize("dtype, order", [("float16", "C"), ("int8", "C"), ("float16", "F")])
+def test_bulk_stores_stop_at_the_last_element(run, columns, dtype, order):
+    a, b = matrix(columns, 32, "float16") % 2, matrix(32, columns, "float16", seed=1)
+    a = np.ascontiguousarray(a)
+    padded = np.full((160, 160), 99, dtype, order)
+    c = padded[:columns, :columns]
+    assert "copy engine makes the store" in notes(matmul, a, b, c, 128, 128, 32) or order == "F"
+    run(matmul, a, b, c, 128, 128, 32, max_grid=1)
+    check(c, product(a, b))
+    assert (padded[columns:] == 99).all() and (padded[:, columns:] == 99).all()
+
+
+@hopper
+def test_arrays_that_the_copy_engine_cannot_describe_are_still_pipelined(run):
+    a, b = matrix(64, 96, "float16")[::-1], matrix(96, 64, "float16", seed=1)
+    c = np.zeros((64, 64), "float32")
+    assert "bulk copies" in notes(matmul, a[::-1], b, c, 64, 64, 32)
+    assert "asynchronous copies" in notes(matmul, a, b, c, 64, 64, 32)
+    run(matmul, a, b, c, 64, 64, 32)
+    check(c, product(a, b))
+
+
+def test_spans_may_start_anywhere(run):
+    @tw.kernel
+    def shifted(a, b, c, row, step):
+        for _ in tw.grid(1):
+            acc, n = tw.zeros((64, 64), tw.float32), tw.span(0, 64)
+            for t in range(-1, 3):
+                k = tw.span(t * step * 8, 32)
+                acc = tw.dot(a[tw.span(row, 64), k], b[k, n], acc)
+            c[n, n] = acc
+
+    a, b = matrix(50, 60, "float16"), matrix(60, 64, "float16", seed=1)
+    for row, step in (-7, 3), (2**32, 3), (0, 2**29):
+        c = np.ones((64, 64), "float32")
+        run(shifted, a, b, c, row, step)
+        k = np.concatenate([t * step * 8 + np.arange(32) for t in range(-1, 3)])
+        k, rows = k[(k >= 0) & (k < 60)], row + np.arange(64)
+        live = (rows >= 0) & (rows < 50)
+        check(c, product(a[rows % 50][:, k], b[k]) * live[:, None])
+
+
+def test_gathered_masked_and_filled_operands(run):
+    @tw.kernel
+    def paged(a, ids, b, c, live):
+        for _ in tw.grid(1):
+            acc, n = tw.zeros((64, 64), tw.float32), tw.span(0, 64)
+            for k0 in range(0, ids.shape[0], 32):
+                k = tw.span(k0, 32)
+                left = tw.load(a, (n, k), mask=k.index[None, :] < live)
+                acc = tw.dot(left, b[ids[k], n], acc)
+                acc = tw.dot(tw.load(a, (n, k), fill=2), b[k, n], acc)
+            c[n, n] = acc
+
+    a, b = matrix(60, 96, "float16"), matrix(96, 64, "float16", seed=1)
+    ids, c = np.random.default_rng(2).permutation(96), np.zeros((64, 64), "float32")
+    run(paged, a, ids, b, c, 75)
+    filled = np.pad(a, ((0, 4), (0, 0)), constant_values=2)
+    check(c, np.pad(product(a[:, :75], b[ids[:75]]), ((0, 4), (0, 0))) + product(filled, b))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8", "float32"])
+@pytest.mark.parametrize("ctas", [1, 2])
+def test_a_product_feeds_either_side_of_another(run, dtype, ctas):
+    @tw.kernel
+    def chain(x, left, right):
+        for _ in tw.grid(1):
+            n = tw.span(0, 64)
+            t = x[n, n]
+            square = (tw.dot(t, t.T) % 3).astype(x.dtype)
+            left[n, n], right[n, n] = tw.dot(square, t), tw.dot(t, square)
+
+    x, (left, right) = whole((64, 64), dtype), np.zeros((2, 64, 64), "float32")
+    run(chain, x, left, right, num_ctas=ctas)
+    square = product(x, x.T) % 3
+    check(left, product(square, x))
+    check(right, product(x, square))
+
+
+def test_a_load_is_a_snapshot_even_when_it_feeds_a_product(run):
+    @tw.kernel
+    def overwrite(x, y, c):
+        for _ in tw.grid(1):
+            n, buffer = tw.span(0, 64), tw.shared((64, 64), x.dtype)
+            buffer[n, n] = y[n, n]
+            a, b = x[n, n], buffer[n, n]
+            x[n, n], buffer[n, n] = 1, 2
+            c[n, n] = tw.dot(a, b) + tw.dot(x[n, n], buffer[n, n])
+
+    x, y, c = whole((64, 64), "float16"), whole((64, 64), "float16", 1), np.zeros((64, 64), "f4")
+    expected = product(x, y) + 128
+    run(overwrite, x, y, c)
+    check(c, expected)
+
+
+def test_a_loop_that_writes_its_operand_is_not_read_ahead(run):
+    @tw.kernel
+    def powers(x, y, w):
+        for _ in tw.grid(1):
+            n = tw.span(0, 64)
+            for t in range(x.shape[0] - 1):
+                y[t + 1, n, n] = tw.dot(x[t, n, n], w[n, n]) % 5
+
+    x, w = whole((5, 64, 64), "float16"), whole((64, 64), "float16", 1)
+    expected = list(itertools.accumulate(range(4), lambda t, _: product(t, w) % 5, initial=x[0]))
+    run(powers, x, x, w)
+    check(x, np.array(expected))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("width", [8, 32])
+@pytest.mark.parametrize("dtype", ["int8", "float16"])
+def test_slices_keep_their_parents_strides(run, transposed, width, dtype):
+    @tw.kernel
+    def sliced(a, b, c, T: tw.Const, W: tw.Const):
+        for _ in tw.grid(1):
+            n, k, buffer = tw.span(0, 64), tw.span(32, 32), tw.shared((3, 64, 64), b.dtype)
+            for s in range(3):
+                buffer[s, n, n] = b[s, n, n]
+            for s in range(3):
+                for j in range(64 // W):
+                    w = tw.span(j * W, W)
+                    c[s, n, w] = tw.dot(a[n, k], buffer[s, w, k].T if T else buffer[s, k, w])
+
+    a, b, c = whole((64, 64), dtype), whole((3, 64, 64), dtype, 1), np.zeros((3, 64, 64), "f4")
+    run(sliced, a, b, c, transposed, width)
+    check(c, product(a[:, 32:], (b.swapaxes(1, 2) if transposed else b)[:, 32:]))
+
+
+@hopper
+def test_blocked_weights_take_bulk_copies(run):
+    @tw.kernel
+    def blocked(a, w, c):
+        for _ in tw.grid(1):
+            acc, n, inner = tw.zeros((64, 64), tw.float32), tw.span(0, 64), tw.span(0, 16)
+            for t in range(w.shape[1] // 4):
+                tile = w[tw.span(0, 4), tw.span(t * 4, 4), inner, inner].permute(0, 2, 1, 3)
+                acc = tw.dot(a[n, tw.span(t * 64, 64)], tile.reshape(64, 64).T, acc)
+            c[n, n] = acc
+
+    a, b = whole((64, 192), "float8_e4m3fn"), whole((64, 192), "float8_e4m3fn", 1)
+    w, c = b.reshape(4, 16, 12, 16).swapaxes(1, 2).copy(), np.zeros((64, 64), "float32")
+    assert "bulk copies" in notes(blocked, a, w, c)
+    run(blocked, a, w, c)
+    check(c, product(a, b.T))
+
+
+@hopper
+def test_long_fp8_sums_are_promoted(run):
+    """Past 2^13 or so, the matrix unit's own sum would drop each further 1."""
+    a, b = np.ones((64, 1024), "float8_e4m3fn"), np.ones((8, 1024), "float8_e4m3fn").T
+    a[:, 0], b[0], a[:, 1:128] = 256, 256, 0
+    for depth in 128, 512:
+        c = np.zeros((64, 8), "float32")
+        run(matmul, a, b, c, 64, 8, depth)
+        check(c, product(a, b))
+
+
+def test_operands_too_large_to_stage(run):
+    a, b = matrix(16, 4096, "float16"), matrix(4096, 16, "float16", seed=1)
+    c = np.zeros((16, 16), "float32")
+    run(matmul, a, b, c, 16, 16, 4096, num_warps=1)
+    check(c, product(a, b))
