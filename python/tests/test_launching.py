@@ -5,6 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
+
 import tilewright as tw
 
 pytestmark = pytest.mark.targets("sm_90a", "gfx942")
