@@ -87,7 +87,8 @@ Scalars ScalarBuilder::regroup(ArrayRef<Value *> scalars, ArrayRef<Type *> types
       scalars = scalars.drop_front(to / from);
     } else {
       results.push_back(extract(scalars[0], offset, type));
-      if ((offset = (offset + to) % from) == 0)
+      offset = (offset + to) % from;
+      if (offset == 0)
         scalars = scalars.drop_front();
     }
   }

@@ -263,7 +263,8 @@ void Grid::retire(Thread &thread) {
   thread.bulkStores.groups.clear();
   thread.copies = {};
   thread.waitingAt = nullptr;
-  if ((warp.live &= ~(uint64_t(1) << thread.lane)))
+  warp.live &= ~(uint64_t(1) << thread.lane);
+  if (warp.live)
     return;
 
   Group &group = *thread.group;
@@ -301,7 +302,8 @@ void Grid::runWarp(Warp &warp) {
   Group &group = *warp.lanes[0].group;
   warp.scheduled = false;
   --group.scheduledWarps;
-  if ((warp.runnable = std::exchange(warp.yielded, 0)))
+  warp.runnable = std::exchange(warp.yielded, 0);
+  if (warp.runnable)
     schedule(warp);
   if (group.scheduledWarps)
     return;

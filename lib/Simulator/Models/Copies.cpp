@@ -128,10 +128,12 @@ static void arriveAt(Thread &thread, const Site &site, uint64_t address, uint32_
   auto [barrier, cta] = findMbarrier(thread, site, address);
   if (count > barrier.missing)
     thread.fail(site, "an mbarrier gets more arrivals than its phase takes");
-  if ((barrier.expectedBytes += bytes) > kMaxCount)
+  barrier.expectedBytes += bytes;
+  if (barrier.expectedBytes > kMaxCount)
     thread.fail(site, llvm::formatv("an mbarrier cannot expect {0} bytes", barrier.expectedBytes));
   thread.release(barrier.meeting);
-  if ((barrier.missing -= count))
+  barrier.missing -= count;
+  if (barrier.missing)
     return;
   tryToEndPhase(barrier);
   wakeAll(barrier.waiters);

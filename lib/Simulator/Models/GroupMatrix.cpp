@@ -3,7 +3,7 @@
 // A product is computed when it starts, which is as good as later because its operands in shared
 // memory stay claimed until a thread has waited for it. Its results stay in the matrix unit, and
 // the registers get tickets for them, which only another product or a wait can redeem. A ticket is
-// a signalling NaN, which no arithmetic gives.
+// a signalling NaN, which no arithmetic gives, and as an integer it is on the verge of overflow.
 
 #include "Machine/Access.h"
 #include "Models/Fragments.h"
@@ -24,7 +24,7 @@ constexpr uint32_t kRows = 64, kMaxColumns = 256, kDepthBytes = 32, kChunkBytes 
 //===------------------------------------------------------------------------------------------===//
 
 /// A ticket holds a register's index and, above that, the low bits of its product's time.
-constexpr uint32_t kTicketTag = 0xFFA00000, kIndexBits = 7, kSerialBits = 14;
+constexpr uint32_t kTicketTag = 0x7FA00000, kIndexBits = 7, kSerialBits = 14;
 /// How many results stay after their first use, for a register that is used twice.
 constexpr size_t kKeptProducts = 8;
 

@@ -91,7 +91,7 @@ void decode(Number format, const void *from, size_t count, T *to) {
     return decodeEach<uint16_t>(from, count, to,
                                 [&](uint32_t bits) { return toFloat(bits << 16); });
   case Number::S8:
-    return decodeEach<int8_t>(from, count, to, std::identity());
+    return decodeEach<uint8_t>(from, count, to, llvm::SignExtend32<8>);
   case Number::U8:
     return decodeEach<uint8_t>(from, count, to, std::identity());
   case Number::TF32:
@@ -181,7 +181,9 @@ static float flush(float x) {
 /// A fast instruction is taken to be exact, but for the subnormals that it may flush.
 template <double (*Function)(double), bool Flushes>
 static float approximate(float x) {
-  return Flushes ? flush(float(Function(flush(x)))) : float(Function(x));
+  double operand = Flushes ? flush(x) : x;
+  auto result = float(Function(operand));
+  return Flushes ? flush(result) : result;
 }
 
 /// The first operand goes to the high byte.

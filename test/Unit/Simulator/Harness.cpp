@@ -88,7 +88,8 @@ static Status launch(TestKernel &kernel, const std::string &text) {
   if (!kernel.outShape.empty())
     arrays[1].array = {out, kernel.outShape.data(), kernel.outStrides.data(),
                        uint32_t(kernel.outShape.size()), DType::Int32};
-  void *parameters[] = {&in, &out, &work, &map};
+  void *parameters[] = {static_cast<void *>(&in), static_cast<void *>(&out),
+                        static_cast<void *>(&work), &map};
   Workspace workspace = {&work, 1024, true};
   return (*executable)
       ->launch({kernel.ctas,

@@ -174,7 +174,7 @@ TEST(SimulatorLaunch, EnforcesTheLimitsOfALaunch) {
                    {"at most the 16 CTAs"}));
 }
 
-std::string load(std::string body, runtime::Code code, std::string_view target = "gfx942") {
+std::string load(const std::string &body, runtime::Code code, std::string_view target = "gfx942") {
   code.bytes = "module attributes {tile.target = \"" + std::string(target) +
                "\"} { llvm.func @k() {" + body + "} }";
   auto executable = createSimulator()->load(code);

@@ -15,7 +15,8 @@ namespace {
 using llvm::APFloat;
 
 /// Applies `body`, which makes the i32 %y of the i32 %x, to each of a multiple of 128 words.
-std::vector<int32_t> map(const char *target, const std::string &body, std::vector<int32_t> words) {
+std::vector<int32_t> map(const char *target, const std::string &body,
+                         const std::vector<int32_t> &words) {
   TestKernel kernel = {.body = R"(
     %base = arith.muli %cta, %c128 : i32
     %from = llvm.getelementptr %own_in[%base] : (!llvm.ptr<1>, i32) -> !llvm.ptr<1>, i32
