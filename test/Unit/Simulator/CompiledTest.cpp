@@ -140,7 +140,8 @@ TEST(SimulatorCatches, ARemovedBarrier) {
 TEST(SimulatorCatches, ARemovedMask) {
   for (const char *target : kVendors) {
     EXPECT_EQ(run(kTranspose, target, 61), "3C00");
-    EXPECT_TRUE(says(run(kTranspose, target, 61, unmaskStore), {"kernel.mlir:9:"}));
+    EXPECT_TRUE(
+        says(run(kTranspose, target, 61, unmaskStore), {"kernel.mlir:9:", "write of 2 bytes"}));
   }
 }
 
@@ -150,7 +151,10 @@ TEST(SimulatorCatches, ARemovedWait) {
   EXPECT_TRUE(says(run(kProduct, "sm_80", 512, removing("nvvm.cp.async.wait.group")),
                    {"kernel.mlir:", "has not been waited for"}));
   EXPECT_EQ(run(kProduct, "sm_90a", 512), k512);
-  EXPECT_TRUE(says(run(kProduct, "sm_90a", 512, removing("ptx.wgmma_wait")), {"kernel.mlir:"}));
+  for (const char *wait : {"ptx.mbarrier_wait", "ptx.wgmma_wait"})
+    EXPECT_TRUE(
+        says(run(kProduct, "sm_90a", 512, removing(wait)), {"kernel.mlir:", "simulated with seed"}))
+        << wait;
 }
 
 } // namespace
