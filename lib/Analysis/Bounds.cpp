@@ -14,7 +14,7 @@ namespace mlir::tile {
 static constexpr Range kAnyExtent{0, INT64_MAX};
 
 unsigned getIntegerWidth(Type type) {
-  auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(type));
+  auto integer = dyn_cast<IntegerType>(isTileTensor(type) ? getElementTypeOrSelf(type) : type);
   return integer && integer.getWidth() <= 64 ? integer.getWidth() : 0;
 }
 
@@ -37,6 +37,7 @@ Bounds::Bounds(KernelOp kernel, unsigned narrowBits, std::function<bool(Value)> 
   // The launcher computes the prologue whatever its guards say, so assumptions start here.
   inProgram = true;
   learnGridIsNotEmpty();
+  Algebra::Facts unassumed = algebra.facts;
   auto assumeNarrow = [&](ValueRange values) {
     for (Value value : values)
       if (getIntegerWidth(value.getType()) == 64)
@@ -46,6 +47,7 @@ Bounds::Bounds(KernelOp kernel, unsigned narrowBits, std::function<bool(Value)> 
   for (Operation &op : *kernel.getBody())
     assumeNarrow(op.getResults());
   visit(program);
+  dropImpliedConditions(std::move(unassumed));
 }
 
 void Bounds::visit(Operation *op) {

@@ -6,6 +6,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::tile {
 
@@ -88,8 +89,9 @@ void Bounds::learnEquality(const Comparison &equality) {
   if (!a.isPoint() || !b.isPoint() || !sources.contains(replaced))
     return;
   if (b.lo.getConstant() || (sources.contains(kept) && kept->id < replaced->id)) {
-    algebra.learnOrdered(replaced->known.lo, b.lo);
-    algebra.learnOrdered(b.lo, replaced->known.hi);
+    Range range = algebra.getRange(a.lo);
+    algebra.learnOrdered(range.lo, b.lo);
+    algebra.learnOrdered(b.lo, range.hi);
     replacements[replaced] = b.lo;
   }
 }
@@ -175,6 +177,22 @@ bool Bounds::assumeWithin(Value value, const Interval &interval, Range range) {
   for (const Expr &margin : algebra.learnOrdered(interval.hi, range.hi))
     conditions.push_back({margin, value});
   return true;
+}
+
+/// Keeps the conditions that do not follow from `unassumed` and from each other.
+void Bounds::dropImpliedConditions(Algebra::Facts unassumed) {
+  llvm::SaveAndRestore withoutAssumptions(algebra.facts, std::move(unassumed));
+  // Later conditions tend to imply earlier ones, given the bounds on single symbols.
+  auto isOnOneSymbol = [](const Condition &condition) {
+    ArrayRef<Expr::Term> terms = condition.margin.getTerms();
+    return terms.size() == 1 && terms[0].atom->kind == Atom::Symbol;
+  };
+  SmallVector<Condition, 0> kept;
+  for (bool simple : {true, false})
+    for (const Condition &condition : llvm::reverse(conditions))
+      if (isOnOneSymbol(condition) == simple && !algebra.learnOrdered(0, condition.margin).empty())
+        kept.push_back(condition);
+  conditions = std::move(kept);
 }
 
 } // namespace mlir::tile

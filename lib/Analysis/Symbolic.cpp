@@ -254,10 +254,11 @@ Expr Algebra::max(const Expr &a, const Expr &b) {
 }
 
 Range Algebra::getRange(const Atom &atom) const {
-  if (atom.kind == Atom::Symbol)
-    return atom.known;
-  Range implied = combine(atom.kind, getRange(atom.lhs), getRange(atom.rhs));
-  return {std::max(implied.lo, atom.known.lo), std::min(implied.hi, atom.known.hi)};
+  Range implied = atom.kind == Atom::Symbol
+                      ? atom.declared
+                      : combine(atom.kind, getRange(atom.lhs), getRange(atom.rhs));
+  Range known = facts.ranges.lookup(&atom);
+  return {std::max(implied.lo, known.lo), std::min(implied.hi, known.hi)};
 }
 
 Range Algebra::getRange(const Expr &expr) const {
@@ -286,8 +287,8 @@ bool Algebra::proveNonNegative(const Expr &expr, int &steps) const {
     return false;
   if (expr.terms.size() > 1) {
     auto [primitive, common] = expr.getPrimitive();
-    if (auto floor = floors.find(primitive);
-        floor != floors.end() && floor->second + floorDivide(expr.offset, common) >= 0)
+    if (auto floor = facts.floors.find(primitive);
+        floor != facts.floors.end() && floor->second + floorDivide(expr.offset, common) >= 0)
       return true;
   }
   return llvm::any_of(llvm::reverse(expr.terms), [&](Expr::Term term) {
@@ -299,8 +300,10 @@ bool Algebra::proveNonNegative(const Expr &expr, int &steps) const {
 /// which is what the constants below add.
 bool Algebra::proveWithout(const Expr &expr, Expr::Term term, int &steps) const {
   const Atom &atom = *term.atom;
-  for (const Expr &relation :
-       llvm::reverse(llvm::ArrayRef(atom.relations).take_back(kMaxRelationsTried))) {
+  llvm::ArrayRef<Expr> relations;
+  if (auto found = facts.relations.find(&atom); found != facts.relations.end())
+    relations = found->second;
+  for (const Expr &relation : llvm::reverse(relations.take_back(kMaxRelationsTried))) {
     Wide factor = getFactor(relation, &atom), scale = magnitude(factor);
     if ((factor < 0) == (term.factor < 0) &&
         proveNonNegative(expr * scale - relation * magnitude(term.factor) + (scale - 1), steps))
@@ -341,17 +344,17 @@ void Algebra::learnNonNegative(const Expr &expr, llvm::SmallVectorImpl<Expr> &ne
   auto [primitive, common] = expr.getPrimitive();
   Expr fact = primitive + floorDivide(expr.offset, common);
   if (fact.terms.size() > 1) {
-    Wide &floor = floors.try_emplace(primitive, -fact.offset).first->second;
+    Wide &floor = facts.floors.try_emplace(primitive, -fact.offset).first->second;
     floor = std::max(floor, -fact.offset);
     if (!isNew)
       return;
     for (Expr::Term term : fact.terms)
-      atoms[term.atom->id].relations.push_back(fact);
+      facts.relations[term.atom].push_back(fact);
     return news.push_back(fact);
   }
 
   // A bound on one atom is put as a bound on its parts where that says the same.
-  Atom &atom = atoms[fact.terms[0].atom->id];
+  const Atom &atom = *fact.terms[0].atom;
   Wide sign = fact.terms[0].factor, offset = fact.offset;
   llvm::SmallVector<Expr, 2> parts;
   if (atom.kind == (sign > 0 ? Atom::Min : Atom::Max))
@@ -365,10 +368,11 @@ void Algebra::learnNonNegative(const Expr &expr, llvm::SmallVectorImpl<Expr> &ne
     for (const Expr &part : parts)
       learnNonNegative(part, news);
 
+  Range &known = facts.ranges[&atom];
   if (sign > 0)
-    atom.known.lo = std::max(atom.known.lo, -offset);
+    known.lo = std::max(known.lo, -offset);
   else
-    atom.known.hi = std::min(atom.known.hi, offset);
+    known.hi = std::min(known.hi, offset);
 }
 
 } // namespace mlir::tile

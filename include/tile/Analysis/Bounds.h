@@ -95,6 +95,7 @@ private:
   void recordBranch(scf::IfOp branch);
   Interval constrain(Value value, Interval interval, ArrayRef<Comparison> comparisons);
   bool assumeWithin(Value value, const Interval &interval, Range range);
+  void dropImpliedConditions(Algebra::Facts unassumed);
 
   // Values (Bounds.cpp).
   void visit(Operation *op);

@@ -13,6 +13,7 @@
 #define TILE_ANALYSIS_SYMBOLIC_H
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/raw_ostream.h"
@@ -90,9 +91,7 @@ struct Atom {
   unsigned size;
   Expr lhs, rhs;
   std::string name;
-  /// What has been learnt: a range, and sums with this atom that are not negative.
-  Range known;
-  llvm::SmallVector<Expr, 0> relations;
+  Range declared;
 };
 
 llvm::raw_ostream &operator<<(llvm::raw_ostream &out, const Expr &expr);
@@ -104,12 +103,22 @@ Wide evaluate(const Expr &expr, llvm::function_ref<Wide(const Atom &, Wide)> adj
 /// Owns atoms, and what is known about them.
 class Algebra {
 public:
+  /// All that has been learnt, which a client may set aside and put back.
+  class Facts {
+    friend class Algebra;
+    llvm::DenseMap<const Atom *, Range> ranges;
+    /// For each atom, sums that hold it and are not negative.
+    llvm::DenseMap<const Atom *, llvm::SmallVector<Expr, 0>> relations;
+    /// Lower bounds on sums of several terms that have no offset and no common factor.
+    std::map<Expr, Wide> floors;
+  } facts;
+
   Algebra() = default;
   Algebra(const Algebra &) = delete;
 
   Expr addSymbol(std::string name, Range range);
   Expr mul(const Expr &a, const Expr &b);
-  /// Rounds down. The divisor must be at least 1.
+  /// Rounds down. A divisor that is not a constant counts as 1 where it is less.
   Expr div(const Expr &a, const Expr &divisor);
   Expr min(const Expr &a, const Expr &b);
   Expr max(const Expr &a, const Expr &b);
@@ -129,8 +138,6 @@ private:
 
   std::deque<Atom> atoms;
   std::map<std::tuple<Atom::Kind, Expr, Expr>, const Atom *> compounds;
-  /// Lower bounds on sums of several terms that have no offset and no common factor.
-  std::map<Expr, Wide> floors;
 };
 
 } // namespace mlir::tile

@@ -47,6 +47,37 @@ tile.kernel @scalars(%x: !tile.array<?xi64>, %pitch: i64 {tile.name = "pitch"},
   }
 }
 
+// A guard that the others imply is left out.
+// CHECK-LABEL: @unrolled
+// CHECK-NOT: n + pitch is
+// CHECK: tile.guard small_values %{{.*}}, "n + 3 * pitch is at most 2147483648"
+// CHECK-NOT: n + pitch is
+// CHECK: tile.launch
+tile.kernel @unrolled(%x: !vector, %pitch: i64 {tile.name = "pitch"}, %n: i64 {tile.name = "n"},
+                      %v: i32) {
+  %c3 = arith.constant 3 : i64
+  tile.grid (%i) in (%n) {
+    %near = arith.addi %i, %pitch : i64
+    tile.store %v, %x[%near] : i32, !vector
+    %rows = arith.muli %pitch, %c3 : i64
+    %far = arith.addi %i, %rows : i64
+    tile.store %v, %x[%far] : i32, !vector
+  }
+}
+
+// CHECK-LABEL: @tiles_in_the_prologue
+// CHECK: tile.launch
+// CHECK: arith.muli {{.*}} : tensor<64xi32>
+tile.kernel @tiles_in_the_prologue(%x: !vector, %pitch: i64, %n: i64) {
+  %lanes = tile.iota : tensor<64xi64>
+  %pitches = tile.splat %pitch : tensor<64xi64>
+  %at = arith.muli %lanes, %pitches : tensor<64xi64>
+  tile.grid (%i) in (%n) {
+    %v = tile.load %x[%at : tensor<64xi64>] : !vector -> tensor<64xi32>
+    tile.store %v, %x[span %i] : tensor<64xi32>, !vector
+  }
+}
+
 // CHECK-LABEL: @loaded
 // CHECK-NOT: small_values
 // CHECK: %[[ID:.*]] = tile.load %arg0[%{{.*}} : i32]

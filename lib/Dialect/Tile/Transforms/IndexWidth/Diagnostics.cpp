@@ -60,11 +60,12 @@ void explainWideValues(ArrayRef<Value> roots, Bounds &bounds, const Narrowing &n
 }
 
 void warnOfWrappingIndices(KernelOp kernel) {
-  SetVector<Value> slice;
+  DenseSet<Value> seen;
+  SmallVector<Value> pending;
   auto include = [&](ValueRange values) {
     for (Value value : values)
-      if (getIntegerWidth(value.getType()) > 1)
-        slice.insert(value);
+      if (getIntegerWidth(value.getType()) > 1 && seen.insert(value).second)
+        pending.push_back(value);
   };
   kernel.walk([&](Operation *op) {
     if (auto access = dyn_cast<AccessOpInterface>(op))
@@ -74,8 +75,8 @@ void warnOfWrappingIndices(KernelOp kernel) {
   });
 
   std::optional<Bounds> bounds;
-  for (size_t next = 0; next < slice.size(); ++next) {
-    Value value = slice[next];
+  while (!pending.empty()) {
+    Value value = pending.pop_back_val();
     include(getInputs(value));
     Operation *op = value.getDefiningOp();
     if (isWideInteger(value) ||

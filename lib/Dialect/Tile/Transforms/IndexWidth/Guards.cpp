@@ -7,7 +7,6 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tile {
@@ -114,8 +113,9 @@ public:
     Value sum;
     auto add = [&](Value part) { sum = sum ? b.add(sum, part) : part; };
     for (auto [atom, factor] : expr.getTerms())
-      add(b.mul(emit(*atom), b.constant(static_cast<int64_t>(factor))));
-    add(b.constant(static_cast<int64_t>(expr.getOffset())));
+      add(factor == 1 ? emit(*atom) : b.mul(emit(*atom), b.constant(static_cast<int64_t>(factor))));
+    if (!sum || expr.getOffset() != 0)
+      add(b.constant(static_cast<int64_t>(expr.getOffset())));
     return sum;
   }
 
@@ -135,7 +135,7 @@ private:
   Value emitCompound(const Atom &atom) {
     Value lhs = emit(atom.lhs), rhs = emit(atom.rhs);
     if (atom.kind == Atom::Quotient)
-      return DivOp::create(b, lhs, rhs, false);
+      return DivOp::create(b, lhs, b.max(rhs, b.constant(1)), false);
     if (atom.kind == Atom::Product)
       return b.mul(lhs, rhs);
     return atom.kind == Atom::Min ? b.min(lhs, rhs) : b.max(lhs, rhs);
@@ -149,16 +149,10 @@ private:
 } // namespace
 
 void guardAssumptions(KernelOp kernel, const Bounds &bounds) {
-  // Of two conditions on one sum, the later is the stronger.
-  llvm::MapVector<Expr, Bounds::Condition, std::map<Expr, unsigned>,
-                  SmallVector<std::pair<Expr, Bounds::Condition>, 0>>
-      strongest;
-  for (const Bounds::Condition &condition : bounds.getConditions())
-    strongest[condition.margin - condition.margin.getOffset()] = condition;
-
   IntegerBuilder b(getProgramOp(kernel));
   ExprEmitter emitter(b, bounds);
-  for (auto [sum, condition] : strongest) {
+  for (const Bounds::Condition &condition : bounds.getConditions()) {
+    Expr sum = condition.margin - condition.margin.getOffset();
     bool isUpper = !sum.getTerms().empty() && sum.getTerms().back().factor < 0;
     Expr tested = isUpper ? -sum : sum;
     Expr limit = condition.margin.getOffset() * (isUpper ? 1 : -1);

@@ -14,6 +14,19 @@ namespace mlir::tile {
 
 namespace {
 
+/// Tiles are computed on the device wherever they are written, and are narrowed only in the
+/// program.
+void sinkTiles(KernelOp kernel) {
+  Operation *program = getProgramOp(kernel);
+  Block &body = program->getRegion(0).front();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*kernel.getBody())))
+    if (op.getNumResults() == 1 && isa<TensorType>(op.getResultTypes().front()) && isPure(&op) &&
+        !isa<arith::ConstantOp>(op) && llvm::all_of(op.getUsers(), [&](Operation *user) {
+          return program->isProperAncestor(user);
+        }))
+      op.moveBefore(&body, body.begin());
+}
+
 /// The values whose width costs time: indices, loop bounds, and what is divided, or is compared or
 /// converted in tiles. An integer that is only stored, such as an address or a seed, is not one.
 SmallVector<Value> getCostlyValues(KernelOp kernel) {
@@ -69,6 +82,7 @@ struct SelectIndexWidthPass : impl::SelectIndexWidthPassBase<SelectIndexWidthPas
 
     warnOfWrappingIndices(kernel);
     selectOffsetWidth(kernel, narrowBits, isOn && !kernel->hasAttr(kWideOffsetsAttr));
+    sinkTiles(kernel);
     hoistDivisors(kernel);
 
     SmallVector<Value> costly = getCostlyValues(kernel);
