@@ -7,6 +7,7 @@ tile_tool(tile-unit-tests
   Interpreter.cpp
   IntervalTest.cpp
   LayoutTest.cpp
+  MemoryRouteTest.cpp
   Simulator/AsyncTest.cpp
   Simulator/CompiledTest.cpp
   Simulator/Harness.cpp
