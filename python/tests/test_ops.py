@@ -99,6 +99,12 @@ def test_cumsum(shape, axis, dtype):
     check(ops.cumsum(x, axis), x.astype(float).cumsum(axis), x)
 
 
+def test_cumsum_of_rows_that_take_a_cluster(monkeypatch):
+    monkeypatch.setattr(ops._scans, "BUSY_CTAS", 1)
+    x = whole_numbers((3, 20_001), "float32")
+    check(ops.cumsum(x), x.cumsum(1), x)
+
+
 @pytest.mark.parametrize(
     "shape, axis, dtype",
     [((9000,), 0, "float32"), ((2, 300, 40), 1, "float16"), ((9, 2, 3), 0, "float64")],

@@ -14,6 +14,10 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 # About as many CTAs as keep a large GPU busy.
 BUSY_CTAS = 512
+# The 32-bit registers that a CTA's tiles may take if two CTAs are to share a multiprocessor.
+CTA_WORDS = 16_384
+# The largest cluster that needs no opting in.
+MAX_CTAS = 8
 
 
 def check_array(name: str, x: Any, dtypes: Sequence[str] = (), min_rank: int = 1) -> str:

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import tilewright as tw
 
-from ._host import tile_size
-
-_MAX_CTAS = 8  # The largest cluster that every Hopper GPU can schedule.
+from ._host import CTA_WORDS, MAX_CTAS, tile_size
 
 
 class Split(NamedTuple):
@@ -22,11 +20,11 @@ class Split(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def split_rows(length: int, dtype: str) -> Split:
-    per_warp = 512 if dtype == "float64" else 1024
-    per_cta = 16 * per_warp
-    if length > _MAX_CTAS * per_cta:
-        return Split(1, per_cta // 2, 8, 1, fits=False)
-    columns = tile_size(length, 1, _MAX_CTAS * per_cta)
+    per_cta = CTA_WORDS // 2 if dtype == "float64" else CTA_WORDS
+    per_warp = per_cta // 16
+    if length > MAX_CTAS * per_cta:
+        return Split(1, per_cta, 8, 1, fits=False)
+    columns = tile_size(length, 1, MAX_CTAS * per_cta)
     ctas = max(columns // per_cta, 1)
     rows = max(2 * per_warp // columns, 1)
     return Split(rows, columns, min(rows * columns // ctas // per_warp, 8), ctas, fits=True)

@@ -1,7 +1,7 @@
 """Running sums and linear recurrences, along any axis and of any length.
 
-Both scan tiles of the last two axes, along either. If the axis is longer than a tile, the scan runs
-across the grid. The arrays are read and written once in every case.
+Both scan tiles of the last two axes, along either. A long row is held by a cluster, and any longer
+axis is scanned across the grid. The arrays are read and written once in every case.
 """
 
 import functools
@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 import tilewright as tw
 
-from ._host import BUSY_CTAS, FLOATS, check_array, configure, empty, tile_size
+from ._host import BUSY_CTAS, CTA_WORDS, FLOATS, MAX_CTAS, check_array, configure, empty, tile_size
 
 
 def _count_tiles(x: tw.Array, tile: Any, axis: int) -> Any:
@@ -50,19 +50,21 @@ def _recurrence(
 
 
 @functools.lru_cache(maxsize=256)
-def _choose_tile(shape: tuple[int, ...], axis: int, words: int) -> tuple[tuple[int, int], int]:
-    """The tile and the warps, where each element takes this many 32-bit registers."""
-    length, others = shape[axis - 2], shape[-1 - axis]
+def _choose(shape: tuple[int, ...], axis: int, words: int) -> tuple[tuple[int, int], int, int]:
+    """The tile, the warps and the CTAs, where each element takes this many 32-bit registers."""
+    length, others, size = shape[axis - 2], shape[-1 - axis], math.prod(shape) * words
     # Large tiles hide the wait for other programs, so long as there are enough to go round.
-    most = tile_size(math.prod(shape) * words // BUSY_CTAS, 4096, 16_384) // words
+    most = tile_size(size // BUSY_CTAS, CTA_WORDS // 4, CTA_WORDS) // words
     if axis:
-        along = tile_size(length, 1, most if length * words > 16_384 else 16_384)
-        across = tile_size(others, 1, 2048 // words // along)
+        on_chip = CTA_WORDS // words * (MAX_CTAS if size > BUSY_CTAS * CTA_WORDS else 1)
+        along = tile_size(length, 1, on_chip if length <= on_chip else most)
+        beside = tile_size(others, 1, 2048 // words // along)
     else:
-        across = tile_size(others, 1, max(128, 4096 // words // tile_size(length, 1, most)))
-        along = tile_size(length, 1, most // across)
-    warps = tile_size(along * across * words // 1024, 1, 16 if axis else 8)
-    return (across, along) if axis else (along, across), warps
+        beside = tile_size(others, 1, max(32, 4096 // words // tile_size(length, 1, most)))
+        along = tile_size(length, 1, most // beside)
+    held = along * beside * words
+    warps = tile_size(held // (2048 if length > along else 1024), 1, 8)
+    return (beside, along) if axis else (along, beside), warps, max(held // CTA_WORDS, 1)
 
 
 def _launch(kernel: Any, arrays: list[Any], axis: int, words: int) -> None:
@@ -72,8 +74,8 @@ def _launch(kernel: Any, arrays: list[Any], axis: int, words: int) -> None:
     if axis < rank - 2:
         arrays = [x.swapaxes(axis, -2) for x in arrays]
     shape, axis = tuple(arrays[0].shape), int(axis == rank - 1)
-    tile, warps = _choose_tile(shape, axis, words)
-    configure(kernel, warps)(*arrays, tile, axis, shape[axis - 2] > tile[axis])
+    tile, warps, ctas = _choose(shape, axis, words)
+    configure(kernel, warps, ctas)(*arrays, tile, axis, shape[axis - 2] > tile[axis])
 
 
 def cumsum(x: Any, axis: int = -1) -> Any:

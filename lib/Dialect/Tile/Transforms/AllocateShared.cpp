@@ -5,7 +5,6 @@
 #include "tile/Analysis/SharedSpace.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
-#include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
 
@@ -48,13 +47,6 @@ struct AllocateSharedPass : impl::AllocateSharedPassBase<AllocateSharedPass> {
       return signalPassFailure();
     }
 
-    kernel.walk([](ConvertLayoutOp convert) {
-      if (findLayout(convert.getType())->getThreadMap() !=
-          findLayout(convert.getSource().getType())->getThreadMap())
-        emitRemark(convert.getLoc())
-            << "a layout conversion "
-            << (getSharedBytes(convert) != 0 ? "through shared memory" : "between threads");
-    });
     Builder builder(kernel);
     for (auto [op, offset] : placement.offsets)
       op->setAttr(kSharedOffsetAttr, builder.getI64IntegerAttr(offset));
