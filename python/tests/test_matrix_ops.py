@@ -26,6 +26,15 @@ def call(request):
     return on_gpu if request.config.getoption("gpu") else on_host
 
 
+@pytest.fixture
+def small_gpu(monkeypatch):
+    """Has small products take the tilings of large ones."""
+    monkeypatch.setattr(_tiling, "MULTIPROCESSORS", 4)
+    _tiling.choose_tiling.cache_clear()
+    yield
+    _tiling.choose_tiling.cache_clear()
+
+
 def normal(shape, dtype, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 
@@ -35,7 +44,7 @@ def close(actual, expected, tolerance=2e-2):
     np.testing.assert_allclose(actual, expected, tolerance, tolerance * (expected.std() or 1))
 
 
-@pytest.mark.parametrize("tiling", _tiling._HOPPER_TILINGS, ids=str)
+@pytest.mark.parametrize("tiling", dict(_tiling.WIDE_TILINGS + _tiling.SQUARE_TILINGS), ids=str)
 def test_every_tiling_of_matmul(call, tiling):
     def multiply(a, b, c):
         _matmul.multiply(a, b, c, "bfloat16", tiling)
@@ -53,8 +62,9 @@ def test_a_skinny_product_is_split_along_k(call, dtype):
     close(call(ops.matmul, a, b), exact.astype("int64").astype(dtype) if dtype == "int8" else exact)
 
 
-@pytest.mark.parametrize("m, n, k", [(5, 130, 200), (520, 530, 144), (3, 4, 0)])
+@pytest.mark.parametrize("m, n, k", [(5, 130, 200), (250, 500, 144), (250, 380, 144), (3, 4, 0)])
 @pytest.mark.parametrize("blocked", [False, True])
+@pytest.mark.usefixtures("small_gpu")
 def test_scaled_matmul(call, m, n, k, blocked):
     a, b = normal((m, k), "float8_e4m3fn"), normal((n, k), "float8_e5m2", 1).T
     steps, blocks = -(-k // 128), -(-n // 128)

@@ -252,6 +252,7 @@ def test_long_fp8_sums_are_promoted(run):
         check(c, product(a, b))
 
 
+@pytest.mark.simulator  # ptxas takes half a minute over so many spills.
 def test_operands_too_large_to_stage(run):
     a, b = matrix(16, 4096, "float16"), matrix(4096, 16, "float16", seed=1)
     c = np.zeros((16, 16), "float32")

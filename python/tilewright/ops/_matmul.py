@@ -18,6 +18,11 @@ def zero_product(rows: int, columns: int, dtype: Any) -> tw.Tile:
     return tw.zeros((rows, columns), tw.int32 if dtype in (tw.int8, tw.uint8) else tw.float32)
 
 
+def get_columns(j: int, widths: tuple[int, ...]) -> list[tw.Span]:
+    """The columns of the `j`th program. Several tiles make up a width that is no power of two."""
+    return [tw.span(j * sum(widths) + sum(widths[:t]), width) for t, width in enumerate(widths)]
+
+
 def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     """The index of the matrix of `x` that takes part in this one of the result."""
     sizes = x.shape[:-2]
@@ -31,10 +36,9 @@ def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
     """With splits, `c` has one more leading axis, and gets each split's share of the sum."""
     tw.require(a.shape[-1] == b.shape[-2], "a has as many columns as b has rows")
     BM, WIDTHS, BK, _, SPLITS = TILING
-    BN, share = sum(WIDTHS), tw.cdiv(a.shape[-1], SPLITS * BK) * BK
-    for *batch, i, j in tw.grid(*c.shape[:-2], tw.cdiv(c.shape[-2], BM), tw.cdiv(c.shape[-1], BN)):
-        m = tw.span(i * BM, BM)
-        columns = [tw.span(j * BN + sum(WIDTHS[:t]), width) for t, width in enumerate(WIDTHS)]
+    rows, share = tw.cdiv(c.shape[-2], BM), tw.cdiv(a.shape[-1], SPLITS * BK) * BK
+    for *batch, i, j in tw.grid(*c.shape[:-2], rows, tw.cdiv(c.shape[-1], sum(WIDTHS))):
+        m, columns = tw.span(i * BM, BM), get_columns(j, WIDTHS)
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
         accs = [zero_product(BM, width, a.dtype) for width in WIDTHS]
         start = batch[0] * share if SPLITS > 1 else 0

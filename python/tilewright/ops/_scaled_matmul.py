@@ -4,55 +4,37 @@ from typing import Any
 
 import tilewright as tw
 
-from ._host import FLOAT8, FLOATS, check_array, empty, tile_size
+from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_target
+from ._matmul import get_columns
+from ._tiling import choose_tiling
 
 BLOCK = 128
 
 
 @tw.kernel(group=8)
-def _row_scaled(
+def _scaled_matmul(
     a: tw.Array,
     b: tw.Array,
     scale_a: tw.Array,
     scale_b: tw.Array,
     c: tw.Array,
     BM: tw.Const,
-    BN: tw.Const,
+    WIDTHS: tw.Const,
+    BLOCKED: tw.Const,
 ) -> None:
-    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
-        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
-        acc = tw.zeros((BM, BN), tw.float32)
-        for k0 in range(0, a.shape[1], BLOCK):
-            k = tw.span(k0, BLOCK)
-            acc = tw.dot(a[m, k], b[k, n], acc)
-        c[m, n] = acc * scale_a[m][:, None] * scale_b[n][None, :]
-
-
-@tw.kernel(group=8)
-def _block_scaled(
-    a: tw.Array,
-    b: tw.Array,
-    scale_a: tw.Array,
-    scale_b: tw.Array,
-    c: tw.Array,
-    BM: tw.Const,
-    BLOCKS: tw.Const,
-) -> None:
-    """A program takes `BLOCKS` blocks of columns, each with an accumulator of its own."""
-    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BLOCK * BLOCKS)):
-        m, blocks = tw.span(i * BM, BM), [j * BLOCKS + t for t in tw.static_range(BLOCKS)]
-        columns = [tw.span(t * BLOCK, BLOCK) for t in blocks]
-        accs = [tw.zeros((BM, BLOCK), tw.float32) for _ in blocks]
+    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], sum(WIDTHS))):
+        m, columns = tw.span(i * BM, BM), get_columns(j, WIDTHS)
+        accs = [tw.zeros((BM, width), tw.float32) for width in WIDTHS]
         for step in range(tw.cdiv(a.shape[1], BLOCK)):
             k = tw.span(step * BLOCK, BLOCK)
-            scales = [scale_a[m, step] * scale_b[step, t] for t in blocks]
             left, rights = a[m, k], [b[k, n] for n in columns]
-            accs = [
-                acc + tw.dot(left, right) * scale[:, None]
-                for acc, right, scale in zip(accs, rights, scales, strict=True)
-            ]
+            if BLOCKED:  # There is one tile of columns, which lies within one block.
+                scale = scale_a[m, step] * scale_b[step, j * WIDTHS[0] // BLOCK]
+                accs = [accs[0] + tw.dot(left, rights[0]) * scale[:, None]]
+            else:
+                accs = [tw.dot(left, right, acc) for right, acc in zip(rights, accs, strict=True)]
         for n, acc in zip(columns, accs, strict=True):
-            c[m, n] = acc
+            c[m, n] = acc if BLOCKED else acc * scale_a[m][:, None] * scale_b[n][None, :]
 
 
 def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
@@ -74,17 +56,16 @@ def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     (m, k), n = a.shape, b.shape[1]
     steps, blocks = -(-k // BLOCK), -(-n // BLOCK)
     shapes = tuple(scale_a.shape), tuple(scale_b.shape)
-    c = empty(a, (m, n), "bfloat16")
-    rows = tile_size(m, 64, 128)
-    wide = m > 512 and n > 512
-    if shapes[0] in ((m,), (m, 1)) and shapes[1] in ((n,), (1, n)):
-        scales = scale_a.reshape(m), scale_b.reshape(n)
-        _row_scaled(a, b, *scales, c, rows, 256 if wide else 64)
-    elif shapes == ((m, steps), (steps, blocks)):
-        _block_scaled(a, b, scale_a, scale_b, c, rows, 2 if wide else 1)
-    else:
+    blocked = shapes[0] not in ((m,), (m, 1)) or shapes[1] not in ((n,), (1, n))
+    if not blocked:
+        scale_a, scale_b = scale_a.reshape(m), scale_b.reshape(n)
+    elif shapes != ((m, steps), (steps, blocks)):
         raise ValueError(
             f"the scales must have shapes {(m, 1)} and {(1, n)}, or {(m, steps)} and "
             f"{(steps, blocks)}, but have {shapes[0]} and {shapes[1]}"
         )
+    c = empty(a, (m, n), "bfloat16")
+    tiling = choose_tiling(1, m, n, 0, FLOAT8[0], find_target(a), not blocked)
+    kernel = configure(_scaled_matmul, None, tiling.ctas)
+    kernel(a, b, scale_a, scale_b, c, tiling.rows, tiling.widths, blocked)
     return c

@@ -26,30 +26,35 @@ class Tiling(NamedTuple):
 
 
 # The speed of each on a full GPU, relative to the best. Two CTAs share their tile of b.
-_HOPPER_TILINGS = {
-    Tiling(256, (256,), 64, ctas=2): 1.0,
-    Tiling(128, (256,), 64): 0.97,
-    Tiling(256, (128, 64), 64, ctas=2): 0.96,
-    Tiling(128, (128,), 64): 0.85,
-    Tiling(64, (128,), 128): 0.6,
-    Tiling(64, (64,), 128): 0.4,
-}
+WIDE_TILINGS = (
+    (Tiling(256, (256,), 64, ctas=2), 1.0),
+    (Tiling(128, (256,), 64), 0.99),
+    (Tiling(256, (128, 64), 64, ctas=2), 0.97),
+)
+SQUARE_TILINGS = (
+    (Tiling(128, (128,), 64), 0.93),
+    (Tiling(64, (128,), 128), 0.7),
+    (Tiling(64, (64,), 128), 0.47),
+)
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_tiling(batches: int, m: int, n: int, k: int, dtype: str, target: str) -> Tiling:
+def choose_tiling(
+    batches: int, m: int, n: int, k: int, dtype: str, target: str, wide: bool = True
+) -> Tiling:
     """The tiling whose last wave of CTAs ends first, split along k if it leaves the GPU idle."""
 
-    def time(tiling: Tiling) -> float:
+    def time(choice: tuple[Tiling, float]) -> float:
+        tiling, speed = choice
         waves = math.ceil(tiling.count_ctas(batches, m, n) / MULTIPROCESSORS)
-        return waves * tiling.rows * sum(tiling.widths) / tiling.ctas / _HOPPER_TILINGS[tiling]
+        return waves * tiling.rows * sum(tiling.widths) / tiling.ctas / speed
 
     if dtype in ("float32", "float64"):
         best = Tiling(64, (64,), 16)
     elif target != "sm_90a":
         best = Tiling(tile_size(m, 64, 128), (tile_size(n, 64, 128),), 64)
     else:
-        best = min(_HOPPER_TILINGS, key=time)
+        best, _ = min((WIDE_TILINGS if wide else ()) + SQUARE_TILINGS, key=time)
         if "8" in dtype:
             best = best._replace(depth=128)
     idle = MULTIPROCESSORS // max(best.count_ctas(batches, m, n), 1)
