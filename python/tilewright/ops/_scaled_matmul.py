@@ -25,11 +25,14 @@ def _scaled_matmul(
     for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], sum(WIDTHS))):
         m, columns = tw.span(i * BM, BM), get_columns(j, WIDTHS)
         accs = [tw.zeros((BM, width), tw.float32) for width in WIDTHS]
+        if BLOCKED:  # There is one tile of columns, which lies within one block.
+            block = j * WIDTHS[0] // BLOCK
+            of_a, of_b = scale_a[m, 0], scale_b[0, block]
         for step in range(tw.cdiv(a.shape[1], BLOCK)):
             k = tw.span(step * BLOCK, BLOCK)
             left, rights = a[m, k], [b[k, n] for n in columns]
-            if BLOCKED:  # There is one tile of columns, which lies within one block.
-                scale = scale_a[m, step] * scale_b[step, j * WIDTHS[0] // BLOCK]
+            if BLOCKED:  # The next step's scales arrive during this step's product.
+                scale, of_a, of_b = of_a * of_b, scale_a[m, step + 1], scale_b[step + 1, block]
                 accs = [accs[0] + tw.dot(left, rights[0]) * scale[:, None]]
             else:
                 accs = [tw.dot(left, right, acc) for right, acc in zip(rights, accs, strict=True)]
