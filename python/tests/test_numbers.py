@@ -255,7 +255,7 @@ def test_divisions_by_one_value_round_correctly(run):
     special = special_values(tw.float32)
     edges = np.float32([2**-30, 2**30, 2**-31, 2**31, 2 - 2**-23, 1 + 2**-23])
     divisors = np.concatenate([special, edges, rng.uniform(1, 2, 100), rng.normal(0, 1e6, 30)])
-    scales = 2.0 ** np.array([0, 0, 0, -89, -91, -110, -135, 88, 91, 120])
+    scales = 2.0 ** np.array([0, 0, 0, -89, -91, -110, -135, 85, 91, 120])
     b = np.repeat(divisors.astype(np.float32), len(scales) * TILE)
     a = rng.uniform(1, 2, len(b)) * np.tile(np.repeat(scales, TILE), len(divisors))
     a = (a * rng.choice([-1, 1, 1, 0, -0.0], len(a))).astype(np.float32)

@@ -108,6 +108,7 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   shareReciprocals(kernel);
   expandIntegerOps(kernel);
   expandCasts(kernel, chip.hasFp8Conversions ? &fp8 : nullptr);
+  keepPairsPacked(kernel);
   expandFloatAtomics(kernel);
 
   declareKernel(kernel);

@@ -3,6 +3,7 @@ tile_library(TileSimtTransforms
   Casts.cpp
   Floats.cpp
   Integers.cpp
+  Packing.cpp
   ScalarBuilder.cpp
   LINK
   TileDialect

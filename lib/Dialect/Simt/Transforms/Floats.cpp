@@ -132,16 +132,17 @@ static Value isInSafeRange(ScalarBuilder &b, ValueRange numerators, Value diviso
 
   // Doubling drops the sign. Subtracting one then sends zero, which is safe, above all others.
   Value smallest = b.i32(-1);
-  Value largest;
+  // The sum bounds the largest, and chips add twice as fast as they compare.
+  Value total;
   for (Value numerator : numerators) {
     Value key = b.apply<arith::AddIOp>(b.apply<arith::ShLIOp>(b.bits(numerator), 1), -1);
     smallest = b.apply<arith::MinUIOp>(smallest, key);
     Value magnitude = math::AbsFOp::create(b, numerator);
-    largest = largest ? b.apply<arith::MaxNumFOp>(largest, magnitude) : magnitude;
+    total = total ? b.apply<arith::AddFOp>(total, magnitude) : magnitude;
   }
   Value safe = b.compare(arith::CmpIPredicate::uge, smallest,
                          2 * int64_t{std::bit_cast<uint32_t>(1 / kNumeratorLimit)});
-  for (Value test : {b.compare(arith::CmpFPredicate::OLE, largest, kNumeratorLimit),
+  for (Value test : {b.compare(arith::CmpFPredicate::OLE, total, kNumeratorLimit),
                      b.compare(arith::CmpFPredicate::OGE, divisor, 1 / kDivisorLimit),
                      b.compare(arith::CmpFPredicate::OLE, divisor, kDivisorLimit)})
     safe = b.apply<arith::AndIOp>(safe, test);

@@ -35,6 +35,9 @@ void expandIntegerOps(Operation *root);
 /// Expands conversions to and from floats. `hardware` may be null.
 void expandCasts(Operation *root, const Fp8Instructions *hardware);
 
+/// Lets conversions take neighbouring elements from a word, and put them in one, together.
+void keepPairsPacked(Operation *root);
+
 /// Leaves `add` as the only atomic on floats, and only where flushing subnormals cannot change it.
 void expandFloatAtomics(Operation *root);
 
