@@ -101,6 +101,14 @@ void expandRightShift(ShrOp op) {
   replace(op, b.apply<arith::ShRSIOp>(op.getLhs(), count));
 }
 
+/// LLVM 22 takes a guarded shift for PTX's own, which clamps its count, and drops the guard even
+/// though PTX reads only 32 bits of a count. It does not recognise a count that is masked.
+void maskWideCount(Operation *shift) {
+  Value count = shift->getOperand(1);
+  if (count.getType().isInteger(64) && !getConstant(count))
+    shift->setOperand(1, ScalarBuilder(shift).apply<arith::AndIOp>(count, 63));
+}
+
 } // namespace
 
 void expandIntegerOps(Operation *root) {
@@ -119,6 +127,10 @@ void expandIntegerOps(Operation *root) {
         .Case([](arith::CeilDivUIOp op) { expandDivision(op, Part::Ceiling, true); })
         .Case([](arith::DivUIOp op) { expandDivision(op, Part::Truncate, true); })
         .Case([](arith::RemUIOp op) { expandDivision(op, Part::Rem, true); });
+  });
+  root->walk([](Operation *op) {
+    if (isa<arith::ShLIOp, arith::ShRUIOp>(op))
+      maskWideCount(op);
   });
 }
 
