@@ -46,10 +46,12 @@ constexpr BackEnd kNvidia = {"nvptx64-nvidia-cuda", "+ptx86", "nvvm-reflect,", "
 constexpr BackEnd kAmd = {"amdgcn-amd-amdhsa", "", "", ",amdgpu-attributor"};
 
 // Tiles arrive unrolled and vectorised, and each back end has loop and address passes of its own.
-// What is left is to inline the math library and to clean up.
+// What is left is to inline the math library and to clean up. What an edge's branch computes stays
+// in it, since hoisting that out of a loop would take registers from every thread.
 constexpr llvm::StringLiteral kCommonPasses =
     "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
-    "loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm<no-allowspeculation>),early-cse<memssa>,instcombine<no-verify-"
+    "fixpoint>,simplifycfg,"
     "adce)";
 
 void initializeBackEnds() {
