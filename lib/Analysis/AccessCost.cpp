@@ -76,6 +76,29 @@ static LinearMap getBufferCtas(AccessOpInterface access, ArrayType buffer, Threa
   return ctas;
 }
 
+/// If a copy transposes, gives each thread neighbours in the buffer too, in place of its registers
+/// beyond the first `vector`. It then writes words there rather than elements.
+static void gatherForBuffer(Layout &layout, CopyOp copy, int64_t vector, int64_t elementBytes) {
+  const Layout &buffer = copy.getBuffer().getType().getLayout().getValue();
+  LinearMap wanted =
+      buffer[Level::Offset].then(copy.getIndexMap().rightInverse(buffer.getIndexBits()));
+  auto replace = [&](Level level, unsigned bit, uint32_t column) {
+    SmallVector<uint32_t> columns(layout[level].getColumns());
+    uint32_t old = std::exchange(columns[bit], column);
+    layout[level] = LinearMap(columns);
+    return old;
+  };
+  unsigned spare = llvm::Log2_64(vector);
+  for (uint32_t column :
+       wanted.getColumns().take_front(llvm::Log2_64(kMaxVectorBytes / elementBytes))) {
+    std::optional<std::pair<Level, unsigned>> owner = layout.findColumn(column);
+    if (!owner || owner->first == Level::Cta || spare >= layout[Level::Register].size() ||
+        (owner->first == Level::Register && owner->second < spare))
+      return;
+    replace(owner->first, owner->second, replace(Level::Register, spare++, column));
+  }
+}
+
 AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, Threads threads)
     : isShared(access.getArray().getType().getShared()),
       elementBytes(getElementBytes(access.getTileType())),
@@ -104,6 +127,8 @@ AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, Thr
   int64_t vector = std::clamp<int64_t>(perThread, 1, vectorization.width);
   preferred = requiredCtas ? Layout::blocked(shape, order, vector, threads, *requiredCtas)
                            : Layout::blocked(shape, order, vector, threads);
+  if (auto copy = dyn_cast<CopyOp>(*access); copy && vector > 1)
+    gatherForBuffer(preferred, copy, vector, elementBytes);
 }
 
 double AccessCost::getDirectCost(const Layout &layout) const {

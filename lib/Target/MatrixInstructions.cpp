@@ -86,6 +86,8 @@ MatrixInstruction getWgmma(Format format, int64_t n) {
   return instruction;
 }
 
+// AMD's instructions are issued with their operands swapped, which transposes the result.
+
 /// A square MFMA. A lane holds a run of one row of A, and runs of `run` rows of the result.
 MatrixInstruction getMfma(Format format, int64_t side, int64_t k, int64_t run = 4) {
   int64_t groups = 64 / side;
@@ -101,8 +103,19 @@ MatrixInstruction getMfma(Format format, int64_t side, int64_t k, int64_t run = 
                                 .take(Level::Lane, kColumns, side)
                                 .take(Level::Lane, kRows, groups)
                                 .rest(kRows)
-                                .layout;
+                                .layout.permute({1, 0});
   return instruction;
+}
+
+std::vector<MatrixInstruction> getShortMfmas() {
+  return {getMfma(kF16, 32, 8),   getMfma(kF16, 16, 16),  getMfma(kBF16, 32, 8),
+          getMfma(kBF16, 16, 16), getMfma(kInt8, 32, 16), getMfma(kInt8, 16, 32),
+          getMfma(kF64, 16, 4, 1)};
+}
+
+std::vector<MatrixInstruction> getLongMfmas() {
+  return {getMfma(kF16, 32, 16),  getMfma(kF16, 16, 32),  getMfma(kBF16, 32, 16),
+          getMfma(kBF16, 16, 32), getMfma(kInt8, 32, 32), getMfma(kInt8, 16, 64)};
 }
 
 /// A WMMA of 32 lanes. The two halves of the warp take turns along k, with `run` elements each.
@@ -119,7 +132,7 @@ MatrixInstruction getWmma(Format format, int64_t k, int64_t run = 8) {
                                 .take(Level::Register, kRows, 8)
                                 .take(Level::Lane, kColumns, 16)
                                 .take(Level::Lane, kRows, 2)
-                                .layout;
+                                .layout.permute({1, 0});
   return instruction;
 }
 
@@ -141,17 +154,20 @@ std::vector<MatrixInstruction> getHopperInstructions() {
 
 // The chip's own fp8 is not the OCP format, so those products go through f16.
 std::vector<MatrixInstruction> getCdna3Instructions() {
-  return {getMfma(kF16, 32, 8),   getMfma(kF16, 16, 16),  getMfma(kBF16, 32, 8),
-          getMfma(kBF16, 16, 16), getMfma(kInt8, 32, 16), getMfma(kInt8, 16, 32),
-          getMfma(kF64, 16, 4, 1)};
+  std::vector<MatrixInstruction> instructions = getLongMfmas();
+  // In pairs, its instructions take 16 bytes from each lane, which shared memory serves best.
+  for (MatrixInstruction &pair : instructions) {
+    pair.steps = 2;
+    pair.name += ", as two of half the depth";
+  }
+  llvm::append_range(instructions, getShortMfmas());
+  return instructions;
 }
 
 std::vector<MatrixInstruction> getCdna4Instructions() {
-  std::vector<MatrixInstruction> instructions = {getMfma(kF16, 32, 16),  getMfma(kF16, 16, 32),
-                                                 getMfma(kBF16, 32, 16), getMfma(kBF16, 16, 32),
-                                                 getMfma(kInt8, 32, 32), getMfma(kInt8, 16, 64),
-                                                 getMfma(kFp8, 32, 16),  getMfma(kFp8, 16, 32)};
-  llvm::append_range(instructions, getCdna3Instructions());
+  std::vector<MatrixInstruction> instructions = getLongMfmas();
+  llvm::append_range(instructions, getShortMfmas());
+  llvm::append_range(instructions, std::array{getMfma(kFp8, 32, 16), getMfma(kFp8, 16, 32)});
   return instructions;
 }
 

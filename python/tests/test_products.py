@@ -258,3 +258,50 @@ def test_operands_too_large_to_stage(run):
     c = np.zeros((16, 16), "float32")
     run(matmul, a, b, c, 16, 16, 4096, num_warps=1)
     check(c, product(a, b))
+
+
+amd = pytest.mark.targets("gfx942", "gfx1250")
+
+
+@amd
+@pytest.mark.parametrize("orders", ["CC", "FF"])
+@pytest.mark.parametrize("depth", [0, 20, 64, 97])
+def test_loads_run_ahead_in_registers(run, target, depth, orders):
+    a, b = matrix(70, depth, "float16", orders[0]), matrix(depth, 130, "float16", orders[1], 1)
+    c = np.ones((70, 130), "float32")
+    run(matmul, a, b, c, 64, 128, 32)
+    check(c, product(a, b))
+    if depth:
+        assert "one iteration ahead" in notes(matmul, a, b, c, 64, 128, 32, target=target)
+
+
+@amd
+def test_transposed_and_gathered_operands_run_ahead(run, target):
+    @tw.kernel
+    def gathered(a, b, ids, c):
+        for batch in tw.grid(a.shape[0]):
+            m = tw.span(0, 64)
+            acc = tw.zeros((64, 64), tw.float32)
+            for k0 in range(0, ids.shape[0], 32):
+                k = tw.span(k0, 32)
+                acc = tw.dot(a[batch, k, m].T, b[tw.load(ids, k, fill=-1), m], acc)
+            c[batch, m, m] = acc
+
+    a, b = whole((2, 75, 64), "float16"), whole((40, 64), "float16", 1)
+    ids, c = np.arange(75) * 7 % 40, np.zeros((2, 64, 64), "float32")
+    run(gathered, a, b, ids, c)
+    check(c, product(a.transpose(0, 2, 1), b[ids]))
+    assert "one iteration ahead" in notes(gathered, a, b, ids, c, target=target)
+
+
+@pytest.mark.targets("gfx942")
+@pytest.mark.parametrize("orders", ["CC", "FF"])
+def test_operands_pass_through_lds_in_whole_words(target, orders):
+    a, b = matrix(128, 256, "float16", orders[0]), matrix(256, 128, "float16", orders[1])
+    compiled = matmul.options(target=target, num_warps=4).compile(
+        a, b, np.zeros((128, 128), "float32"), 128, 128, 64
+    )
+    assembly = compiled.text("asm")
+    assert "ds_read_b128" in assembly
+    assert "ds_read_u16" not in assembly
+    assert "ds_write_b16" not in assembly

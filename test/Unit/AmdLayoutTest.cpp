@@ -49,7 +49,9 @@ static void expectMatches(StringRef chip, StringRef name, StringRef tables,
                           format};
   expectMatchesTable(found->a, product, Fragments::getA, tables + "_A.csv");
   expectMatchesTable(found->b, product, Fragments::getB, tables + "_B.csv");
-  expectMatchesTable(found->accumulator, product, Fragments::getD, tables + "_D.csv");
+  // The operands are swapped when the instruction is issued.
+  expectMatchesTable(found->accumulator.permute({1, 0}), product, Fragments::getD,
+                     tables + "_D.csv");
 }
 
 TEST(AmdLayouts, Mfma) {

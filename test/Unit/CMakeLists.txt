@@ -14,6 +14,7 @@ tile_tool(tile-unit-tests
   Simulator/MemoryTest.cpp
   Simulator/ModelTest.cpp
   Simulator/OrderTest.cpp
+  SwizzleTest.cpp
   ToolchainTest.cpp
   LINK
   GTest::gtest_main

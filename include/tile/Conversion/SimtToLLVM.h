@@ -15,6 +15,10 @@ namespace mlir::tile::simt {
 /// The chip that `module` names. Reports an error and gives null unless it is this vendor's.
 const Chip *getChipOf(ModuleOp module, Vendor vendor);
 
+/// The instruction of this shape and for operands of this kind, or null.
+const MatrixInstruction *findInstruction(ArrayRef<MatrixInstruction> instructions, bool grouped,
+                                         OperandKind kind, ArrayRef<int64_t> shape);
+
 /// What a kernel's attributes say.
 struct KernelShape {
   int64_t threads;
@@ -40,8 +44,8 @@ protected:
   VendorLowering(const Chip &chip, StringRef deviceScope, const Fp8Instructions &fp8)
       : chip(chip), deviceScope(deviceScope), fp8(fp8) {}
 
-  /// Sets the vendor's attributes.
-  virtual void declareKernel(func::FuncOp kernel) = 0;
+  /// Sets the vendor's attributes, and makes the changes that span several ops.
+  virtual void prepareKernel(func::FuncOp kernel) = 0;
   /// The shared memory that the binary declares, or zero if the launch supplies it.
   virtual int64_t getStaticSharedBytes() = 0;
   /// The values that replace `op`, or nothing to leave it to the common lowering.
@@ -87,6 +91,14 @@ private:
 
 /// Whether `op` asks for the hardware's fast form.
 bool isApproximate(Operation *op);
+
+/// A vendor's intrinsics on `f32` that are one instruction each, and flush subnormals.
+struct FastIntrinsics {
+  llvm::StringLiteral exp2, log2, sqrt, rsqrt, reciprocal;
+};
+
+/// The result of `op` from those intrinsics, or null unless it asks for a fast form that they give.
+Value lowerFastForm(ScalarBuilder &b, Operation *op, const FastIntrinsics &names);
 
 } // namespace mlir::tile::simt
 

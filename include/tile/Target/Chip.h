@@ -26,6 +26,8 @@ struct MatrixInstruction {
   /// Where the operands' elements are; registers are in the instruction's order. A grouped
   /// instruction has no layout for B.
   Layout a, b, accumulator;
+  /// How many of the chip's instructions it stands for. They share out each lane's run along k.
+  int64_t steps = 1;
 };
 
 struct Chip {
@@ -38,6 +40,8 @@ struct Chip {
   /// Limits on a one-dimensional launch.
   int64_t maxCtas;
   int64_t maxThreadsPerLaunch;
+  /// The 32-bit registers that one thread may use.
+  int64_t maxRegisters = 255;
   /// The largest hardware cluster, or 1.
   int64_t maxCluster = 1;
   /// Whether a cluster's CTAs can address each other's shared memory.

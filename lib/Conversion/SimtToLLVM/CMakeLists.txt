@@ -1,5 +1,6 @@
 tile_library(TileSimtToLLVM
   Checks.cpp
+  FastForms.cpp
   KernelSymbol.cpp
   Memory.cpp
   SimtToLLVM.cpp

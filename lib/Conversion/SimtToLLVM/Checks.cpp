@@ -160,11 +160,9 @@ private:
   LogicalResult checkProduct(Op op) const {
     constexpr bool kGrouped = std::is_same_v<Op, GroupMmaOp>;
     MatrixInput input = getInput(op.getAKind());
-    auto row = llvm::find_if(instructions, [&](const MatrixInstruction &row) {
-      return row.grouped == kGrouped && row.input == input &&
-             op.getShape() == ArrayRef<int64_t>{row.m, row.n, row.k};
-    });
-    if (row == instructions.end() || getInput(op.getBKind()) != input)
+    const MatrixInstruction *row =
+        findInstruction(instructions, kGrouped, op.getAKind(), op.getShape());
+    if (!row || getInput(op.getBKind()) != input)
       return reject(op) << "of shape [" << op.getShape() << "] on " << stringifyEnum(op.getAKind())
                         << " and " << stringifyEnum(op.getBKind()) << " is not available on "
                         << chip.name;
@@ -207,6 +205,15 @@ LogicalResult readAttribute(func::FuncOp kernel, StringRef name, int64_t least, 
 }
 
 } // namespace
+
+const MatrixInstruction *findInstruction(ArrayRef<MatrixInstruction> instructions, bool grouped,
+                                         OperandKind kind, ArrayRef<int64_t> shape) {
+  const auto *found = llvm::find_if(instructions, [&](const MatrixInstruction &row) {
+    return row.grouped == grouped && row.input == getInput(kind) &&
+           shape == ArrayRef<int64_t>{row.m, row.n, row.k};
+  });
+  return found == instructions.end() ? nullptr : found;
+}
 
 const Chip *getChipOf(ModuleOp module, Vendor vendor) {
   const Chip *chip = getTargetChip(module);

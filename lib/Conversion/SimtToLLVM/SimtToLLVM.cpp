@@ -20,12 +20,6 @@
 
 namespace mlir::tile::simt {
 
-bool isApproximate(Operation *op) {
-  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
-  return flags && flags.getFastMathFlagsAttr() &&
-         bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(), arith::FastMathFlags::afn);
-}
-
 /// C's name for the function that `op` computes, if that takes more than an exact instruction.
 static std::optional<StringRef> getElementaryFunction(Operation *op) {
   using namespace math;
@@ -111,7 +105,7 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   keepPairsPacked(kernel);
   expandFloatAtomics(kernel);
 
-  declareKernel(kernel);
+  prepareKernel(kernel);
   dropForeignParameterAttributes(kernel);
 
   Value sharedBase;

@@ -1,5 +1,4 @@
 tile_library(TileSimtToNVVM
-  Math.cpp
   SimtToNVVM.cpp
   LINK
   TilePtxDialect

@@ -1,6 +1,5 @@
 // Lowers the per-thread level to the nvvm and ptx dialects.
 
-#include "Math.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,6 +21,12 @@ namespace {
 constexpr int64_t kAllLanes = -1;
 constexpr int64_t kTensorMapBytes = 128;
 constexpr int64_t kTensorMapAlignment = 64;
+
+constexpr FastIntrinsics kFastForms = {.exp2 = "llvm.nvvm.ex2.approx.ftz",
+                                       .log2 = "llvm.nvvm.lg2.approx.ftz.f",
+                                       .sqrt = "llvm.nvvm.sqrt.approx.ftz.f",
+                                       .rsqrt = "llvm.nvvm.rsqrt.approx.ftz.f",
+                                       .reciprocal = "llvm.nvvm.rcp.approx.ftz.f"};
 
 constexpr Fp8Instructions kFp8 = {
     .narrow = [](ScalarBuilder &b, Value first, Value second, Type fp8) -> Value {
@@ -69,7 +74,7 @@ class NvidiaLowering : public VendorLowering {
 public:
   explicit NvidiaLowering(const Chip &chip) : VendorLowering(chip, "device", kFp8) {}
 
-  void declareKernel(func::FuncOp kernel) override {
+  void prepareKernel(func::FuncOp kernel) override {
     using NVVM::NVVMDialect;
     Builder b(kernel.getContext());
     auto alongX = [&](int64_t count) {
@@ -109,8 +114,13 @@ public:
   }
 
   std::optional<Values> lowerOwn(ScalarBuilder &b, Operation *op) override {
-    if (Value result = lowerToSpecialFunctions(b, op))
+    if (Value result = lowerFastForm(b, op, kFastForms))
       return Values{result};
+    // The PTX ISA bounds the errors of these by 2 ulp, and without `.ftz` they keep subnormals.
+    if (isa<math::Exp2Op, math::RsqrtOp>(op) && op->getResult(0).getType().isF32())
+      return Values{
+          b.intrinsic(isa<math::Exp2Op>(op) ? "llvm.nvvm.ex2.approx" : "llvm.nvvm.rsqrt.approx.f",
+                      b.getF32Type(), op->getOperands())};
     // Assembly would hide a generic access from the analysis that turns a stack into registers.
     if (auto load = dyn_cast<LoadOp>(op);
         load && load.getPredicate() && getSpace(load.getAddress()))

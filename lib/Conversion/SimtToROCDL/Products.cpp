@@ -1,4 +1,8 @@
 // AMD's matrix instructions. There is an op for each shape and type, so they are built by name.
+//
+// An instruction gives each lane a run of rows of its result. Its two operands have one layout, so
+// they are swapped here: it then computes the transpose, and a lane's run lies along a row, which
+// is the order that stores, row reductions and a following product all want.
 
 #include "Products.h"
 
@@ -6,121 +10,118 @@
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tile::simt {
+namespace {
 
-/// A fragment as one value, with elements of this type.
-static Value packFragment(ScalarBuilder &b, ValueRange words, Type element) {
-  auto count = static_cast<int64_t>(words.size() * words.front().getType().getIntOrFloatBitWidth() /
-                                    element.getIntOrFloatBitWidth());
-  Value packed = words.size() == 1 ? words.front() : b.join(words);
-  return b.createOrFold<LLVM::BitcastOp>(count == 1 ? element : VectorType::get(count, element),
-                                         packed);
-}
+struct Fragment {
+  OperandKind kind;
+  Values words;
 
-static bool isInteger(OperandKind kind) {
-  return kind == OperandKind::S8 || kind == OperandKind::U8;
-}
+  bool isInteger() const { return kind == OperandKind::S8 || kind == OperandKind::U8; }
+  bool isFp8() const { return kind == OperandKind::E4M3 || kind == OperandKind::E5M2; }
 
-static bool isFp8(OperandKind kind) {
-  return kind == OperandKind::E4M3 || kind == OperandKind::E5M2;
-}
-
-static StringRef getTypeName(OperandKind kind) {
-  if (isFp8(kind))
-    return kind == OperandKind::E4M3 ? "fp8" : "bf8";
-  return isInteger(kind) ? "i8" : stringifyEnum(kind);
-}
-
-/// The elements of a fragment as the instruction's op takes them. The older instructions, which
-/// move `oldWords` words for each operand, know no `bf16`.
-static Type getFragmentElement(ScalarBuilder &b, MmaOp op, size_t oldWords) {
-  switch (op.getAKind()) {
-  case OperandKind::F16:
-    return b.getF16Type();
-  case OperandKind::BF16:
-    return op.getA().size() == oldWords ? Type(b.getI16Type()) : b.getBF16Type();
-  default:
-    return op.getA().front().getType();
+  std::string getTypeName() const {
+    if (isFp8())
+      return kind == OperandKind::E4M3 ? "fp8" : "bf8";
+    return isInteger() ? "i8" : stringifyEnum(kind).str();
   }
-}
 
-static Value issue(ScalarBuilder &b, StringRef family, MmaOp op, StringRef types,
-                   ValueRange operands, ArrayRef<NamedAttribute> attributes = {}) {
-  ArrayRef<int64_t> shape = op.getShape();
-  std::string name =
-      llvm::formatv("rocdl.{0}.{1}.{2}x{3}x{4}{5}", family, op.getAcc().front().getType(), shape[0],
-                    shape[1], shape[2], types);
-  OperationState state(b.getLoc(), name, operands, operands[2].getType(), attributes);
-  return b.OpBuilder::create(state)->getResult(0);
-}
-
-/// `acc + lhs * rhs` by the MFMA of `op`'s shape and types.
-static Value issueMfma(ScalarBuilder &b, MmaOp op, ValueRange lhs, ValueRange rhs, Value acc) {
-  OperandKind kind = op.getAKind();
-  Type element = getFragmentElement(b, op, /*oldWords=*/2);
-  bool isOld = lhs.size() <= 2;
-  std::string types = getTypeName(kind).str();
-  if (isOld && element.isInteger(32))
-    element = b.getI64Type();
-  if (isOld && kind == OperandKind::BF16)
-    types += ".1k";
-  if (isFp8(kind))
-    types += "." + getTypeName(op.getBKind()).str();
-  if (!isOld || element.isInteger(64))
-    types = "." + types;
-  // The last three operands would broadcast blocks and lanes.
-  Value none = b.i32(0);
-  return issue(
-      b, "mfma", op, types,
-      {packFragment(b, lhs, element), packFragment(b, rhs, element), acc, none, none, none});
-}
-
-/// MFMA multiplies only signed bytes. An unsigned byte is s - m, where s is the byte with its top
-/// bit flipped and m is -128, so the product is s s' - (s m' + m s') + m m'.
-static Values multiplyUnsigned(ScalarBuilder &b, MmaOp op) {
-  constexpr int64_t kTopBits = 0x80808080;
-  constexpr int64_t kOffsetSquared = int64_t{128} * 128;
-  bool isUnsignedA = op.getAKind() == OperandKind::U8;
-  bool isUnsignedB = op.getBKind() == OperandKind::U8;
-  auto makeSigned = [&](Values words, bool isUnsigned) {
-    for (Value &word : words)
-      word = b.apply<arith::XOrIOp>(word, isUnsigned ? kTopBits : 0);
-    return words;
-  };
-  Values lhs = makeSigned(op.getA(), isUnsignedA);
-  Values rhs = makeSigned(op.getB(), isUnsignedB);
-  Values offsets(lhs.size(), b.i32(kTopBits));
-
-  int64_t constant = isUnsignedA && isUnsignedB ? kOffsetSquared * op.getShape()[2] : 0;
-  Value excess = b.join(Values(op.getAcc().size(), b.i32(-constant)));
-  if (isUnsignedA)
-    excess = issueMfma(b, op, offsets, rhs, excess);
-  if (isUnsignedB)
-    excess = issueMfma(b, op, lhs, offsets, excess);
-  return b.split(LLVM::SubOp::create(b, issueMfma(b, op, lhs, rhs, b.join(op.getAcc())), excess));
-}
-
-Values lowerToMfma(ScalarBuilder &b, MmaOp op) {
-  if (op.getAKind() == OperandKind::U8 || op.getBKind() == OperandKind::U8)
-    return multiplyUnsigned(b, op);
-  return b.split(issueMfma(b, op, op.getA(), op.getB(), b.join(op.getAcc())));
-}
-
-Values lowerToWmma(ScalarBuilder &b, MmaOp op) {
-  OperandKind kind = op.getAKind();
-  std::string types = "." + getTypeName(kind).str();
-  SmallVector<NamedAttribute> signs;
-  if (isFp8(kind))
-    types += "_" + getTypeName(op.getBKind()).str();
-  if (isInteger(kind)) {
-    types = ".iu8";
-    signs = {{"signA", b.getBoolAttr(kind == OperandKind::S8)},
-             {"signB", b.getBoolAttr(op.getBKind() == OperandKind::S8)}};
+  /// The fragment as one value. The ops of `older` instructions take `bf16`s as integers.
+  Value pack(ScalarBuilder &b, bool older) const {
+    Value packed = words.size() == 1 ? words.front() : b.join(words);
+    if (kind != OperandKind::F16 && kind != OperandKind::BF16)
+      return packed;
+    Type element = kind == OperandKind::F16 ? Type(b.getF16Type()) : b.getBF16Type();
+    if (older && kind == OperandKind::BF16)
+      element = b.getI16Type();
+    return LLVM::BitcastOp::create(b, VectorType::get(2 * std::ssize(words), element), packed);
   }
-  Type element = getFragmentElement(b, op, /*oldWords=*/4);
-  return b.split(issue(b, "wmma", op, types,
-                       {packFragment(b, op.getA(), element), packFragment(b, op.getB(), element),
-                        b.join(op.getAcc())},
-                       signs));
+};
+
+/// Issues instructions of one shape. Each adds a product to a vector of sums.
+class Issuer {
+public:
+  Issuer(ScalarBuilder &b, int64_t side, int64_t depth) : b(b), side(side), depth(depth) {}
+
+  Value wmma(const Fragment &lhs, const Fragment &rhs, Value sums) {
+    std::string types = "." + lhs.getTypeName();
+    SmallVector<NamedAttribute> signs;
+    if (lhs.isFp8())
+      types += "_" + rhs.getTypeName();
+    if (lhs.isInteger()) {
+      types = ".iu8";
+      signs = {{"signA", b.getBoolAttr(lhs.kind == OperandKind::S8)},
+               {"signB", b.getBoolAttr(rhs.kind == OperandKind::S8)}};
+    }
+    bool older = lhs.words.size() <= 4;
+    return issue("wmma", types, {lhs.pack(b, older), rhs.pack(b, older), sums}, signs);
+  }
+
+  /// MFMA multiplies only signed bytes. An unsigned byte is s - m, where s is the byte with its top
+  /// bit flipped and m is -128, so the product is s s' - (s m' + m s' - m m').
+  Value mfma(Fragment lhs, Fragment rhs, Value sums) {
+    constexpr int64_t kTopBits = 0x80808080;
+    bool flipsLhs = lhs.kind == OperandKind::U8;
+    bool flipsRhs = rhs.kind == OperandKind::U8;
+    if (!flipsLhs && !flipsRhs)
+      return signedMfma(lhs, rhs, sums);
+
+    for (Fragment *fragment : {&lhs, &rhs})
+      for (Value &word : fragment->words)
+        word = b.apply<arith::XOrIOp>(word, fragment->kind == OperandKind::U8 ? kTopBits : 0);
+    Fragment offsets{OperandKind::S8, Values(lhs.words.size(), b.i32(kTopBits))};
+    Value excess = b.join(Values(cast<VectorType>(sums.getType()).getNumElements(),
+                                 b.i32(flipsLhs && flipsRhs ? -depth * 128 * 128 : 0)));
+    if (flipsLhs)
+      excess = signedMfma(offsets, rhs, excess);
+    if (flipsRhs)
+      excess = signedMfma(lhs, offsets, excess);
+    return LLVM::SubOp::create(b, signedMfma(lhs, rhs, sums), excess);
+  }
+
+private:
+  Value signedMfma(const Fragment &lhs, const Fragment &rhs, Value sums) {
+    bool older = lhs.words.size() <= 2;
+    bool hasBytes = lhs.isInteger() || lhs.isFp8();
+    std::string types = (older && !hasBytes ? "" : ".") + lhs.getTypeName();
+    if (older && lhs.kind == OperandKind::BF16)
+      types += ".1k";
+    if (lhs.isFp8())
+      types += "." + rhs.getTypeName();
+    auto pack = [&](const Fragment &fragment) -> Value {
+      Value packed = fragment.pack(b, older);
+      return older && hasBytes ? LLVM::BitcastOp::create(b, b.getI64Type(), packed) : packed;
+    };
+    // The last three operands would broadcast blocks and lanes.
+    Value none = b.i32(0);
+    return issue("mfma", types, {pack(lhs), pack(rhs), sums, none, none, none}, {});
+  }
+
+  Value issue(StringRef family, StringRef types, ValueRange operands,
+              ArrayRef<NamedAttribute> attributes) {
+    auto sums = cast<VectorType>(operands[2].getType());
+    std::string name = llvm::formatv("rocdl.{0}.{1}.{2}x{2}x{3}{4}", family, sums.getElementType(),
+                                     side, depth, types);
+    return b.OpBuilder::create(OperationState(b.getLoc(), name, operands, sums, attributes))
+        ->getResult(0);
+  }
+
+  ScalarBuilder &b;
+  int64_t side, depth;
+};
+
+} // namespace
+
+Values lowerProduct(ScalarBuilder &b, MmaOp op, const MatrixInstruction &instruction) {
+  Issuer issuer(b, instruction.m, instruction.k / instruction.steps);
+  auto words = static_cast<size_t>(std::ssize(op.getA()) / instruction.steps);
+  Value sums = b.join(op.getAcc());
+  for (size_t first = 0; first < op.getA().size(); first += words) {
+    Fragment lhs{op.getBKind(), op.getB().slice(first, words)};
+    Fragment rhs{op.getAKind(), op.getA().slice(first, words)};
+    sums = instruction.name.starts_with("wmma") ? issuer.wmma(lhs, rhs, sums)
+                                                : issuer.mfma(lhs, rhs, sums);
+  }
+  return b.split(sums);
 }
 
 } // namespace mlir::tile::simt

@@ -5,11 +5,11 @@
 
 #include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "tile/Dialect/Simt/Transforms/ScalarBuilder.h"
+#include "tile/Target/Chip.h"
 
 namespace mlir::tile::simt {
 
-Values lowerToMfma(ScalarBuilder &b, MmaOp op);
-Values lowerToWmma(ScalarBuilder &b, MmaOp op);
+Values lowerProduct(ScalarBuilder &b, MmaOp op, const MatrixInstruction &instruction);
 
 } // namespace mlir::tile::simt
 

@@ -20,6 +20,12 @@ namespace {
 constexpr unsigned kStackSpace = 5;
 constexpr int64_t kSimdsPerComputeUnit = 4;
 
+constexpr FastIntrinsics kFastForms = {.exp2 = "llvm.amdgcn.exp2",
+                                       .log2 = "llvm.amdgcn.log",
+                                       .sqrt = "llvm.amdgcn.sqrt",
+                                       .rsqrt = "llvm.amdgcn.rsq",
+                                       .reciprocal = "llvm.amdgcn.rcp"};
+
 /// Reads the lane whose number is the own xor `mask`, within a row of 16. Data-parallel primitives
 /// move data in the ALU, and LLVM folds them into the instruction that uses the result.
 Value shuffleInRow(ScalarBuilder &b, Value value, uint32_t mask) {
@@ -72,11 +78,59 @@ Value widenFp8(ScalarBuilder &b, Value pair, Type fp8) {
 
 constexpr Fp8Instructions kFp8 = {narrowToFp8, widenFp8};
 
+/// A predicate costs a branch, so this gives neighbouring wide loads one test between them, which
+/// all threads pass but those at an array's edge.
+void sharePredicates(ArrayRef<LoadOp> loads) {
+  ScalarBuilder b(loads.back());
+  Value all = b.integer(b.getI1Type(), 1);
+  SmallVector<Type> words;
+  for (LoadOp load : loads) {
+    all = b.apply<arith::AndIOp>(load.getPredicate(), all);
+    words.push_back(load.getType());
+  }
+  auto repeat = [&](bool isPredicated) {
+    return llvm::map_to_vector<6>(loads, [&](LoadOp load) -> Value {
+      if (isPredicated)
+        return b.clone(*load)->getResult(0);
+      return LoadOp::create(b, load.getType(), load.getAddress(), Value(), Value(), OrderingAttr());
+    });
+  };
+  // The branch that comes second waits for all earlier loads. LLVM lays out the `else` first, and
+  // the hint keeps it from swapping the two.
+  Value isEdge =
+      LLVM::ExpectOp::create(b, b.apply<arith::XOrIOp>(all, 1), b.integer(all.getType(), 0));
+  Values results =
+      b.choose(isEdge, words, [&] { return repeat(true); }, [&] { return repeat(false); });
+  for (auto [load, result] : llvm::zip_equal(loads, results))
+    replace(load, result);
+}
+
+void groupPredicatedLoads(Block *block) {
+  SmallVector<LoadOp> run;
+  for (Operation &op : llvm::make_early_inc_range(*block)) {
+    auto load = dyn_cast<LoadOp>(op);
+    bool joins =
+        load && load.getPredicate() && !load.getOrdering() && isa<VectorType>(load.getType());
+    bool usesRun = llvm::any_of(op.getOperands(), [&](Value operand) {
+      return llvm::is_contained(run, operand.getDefiningOp<LoadOp>());
+    });
+    if (usesRun || op.getNumRegions() != 0 || op.hasTrait<OpTrait::IsTerminator>() ||
+        (!joins && !isMemoryEffectFree(&op))) {
+      if (run.size() > 2)
+        sharePredicates(run);
+      run.clear();
+    }
+    if (joins)
+      run.push_back(load);
+  }
+}
+
 class AmdLowering : public VendorLowering {
 public:
-  explicit AmdLowering(const Chip &chip) : VendorLowering(chip, "agent", kFp8) {}
+  explicit AmdLowering(const Chip &chip)
+      : VendorLowering(chip, "agent", kFp8), instructions(chip.getMatrixInstructions()) {}
 
-  void declareKernel(func::FuncOp kernel) override {
+  void prepareKernel(func::FuncOp kernel) override {
     Builder b(kernel.getContext());
     auto *dialect = kernel.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
     dialect->getKernelAttrHelper().setAttr(kernel, b.getUnitAttr());
@@ -89,6 +143,8 @@ public:
                                              chip.warpSize * kSimdsPerComputeUnit);
       dialect->getWavesPerEuAttrHelper().setAttr(kernel, b.getI64IntegerAttr(waves));
     }
+
+    kernel.walk(groupPredicatedLoads);
 
     // The stack has an address space of its own.
     kernel.walk([&](LLVM::AllocaOp allocation) {
@@ -106,7 +162,7 @@ public:
 
   bool isNative(Operation *op) override {
     return isa<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::Log10Op>(op) ||
-           (isApproximate(op) && isa<math::SinOp, math::CosOp, math::RsqrtOp>(op));
+           (isApproximate(op) && isa<math::SinOp, math::CosOp>(op));
   }
 
   std::string getLibraryName(StringRef function, bool isDouble) override {
@@ -114,6 +170,8 @@ public:
   }
 
   std::optional<Values> lowerOwn(ScalarBuilder &b, Operation *op) override {
+    if (Value result = lowerFastForm(b, op, kFastForms))
+      return Values{result};
     return dispatch<ThreadIdOp, CtaIdOp, ShuffleOp, BallotOp, WarpBarrierOp, BarrierOp, PauseOp,
                     MmaOp>(*this, b, op);
   }
@@ -158,7 +216,8 @@ public:
   static void lower(ScalarBuilder &b, PauseOp) { ROCDL::SSleepOp::create(b, 1); }
 
   Values lower(ScalarBuilder &b, MmaOp op) const {
-    return chip.warpSize == 64 ? lowerToMfma(b, op) : lowerToWmma(b, op);
+    return lowerProduct(
+        b, op, *findInstruction(instructions, /*grouped=*/false, op.getAKind(), op.getShape()));
   }
 
 private:
@@ -166,6 +225,8 @@ private:
     return ROCDL::ThreadIdXOp::create(b, b.getI32Type(),
                                       b.getAttr<LLVM::ConstantRangeAttr>(32, 0, shape.threads));
   }
+
+  std::vector<MatrixInstruction> instructions;
 };
 
 struct ConvertSimtToROCDL : tile::impl::ConvertSimtToROCDLPassBase<ConvertSimtToROCDL> {

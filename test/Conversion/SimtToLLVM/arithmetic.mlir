@@ -92,6 +92,25 @@ func.func @chained_divisions(%x: !llvm.ptr<1>, %a: f32, %by: f32) attributes {si
   return
 }
 
+// An element that a loop carries stays in its word.
+// CHECK-LABEL: @carried
+// CHECK: llvm.br ^[[HEAD:bb[0-9]+]]
+// CHECK: ^[[HEAD]]({{.*}}: vector<4xi32>)
+func.func @carried(%x: !llvm.ptr<1>, %n: i32) attributes {simt.threads = 32} {
+  %c1 = arith.constant 1 : i32
+  %word = simt.load %x from !llvm.ptr<1> -> vector<4xi32>
+  %halves = llvm.bitcast %word : vector<4xi32> to vector<8xi16>
+  %first = llvm.extractelement %halves[%c1 : i32] : vector<8xi16>
+  %last = scf.for %i = %c1 to %n step %c1 iter_args(%half = %first) -> i16 : i32 {
+    simt.store %half, %x : i16, !llvm.ptr<1>
+    %next_word = simt.load %x from !llvm.ptr<1> -> vector<4xi32>
+    %next_halves = llvm.bitcast %next_word : vector<4xi32> to vector<8xi16>
+    %next = llvm.extractelement %next_halves[%c1 : i32] : vector<8xi16>
+    scf.yield %next : i16
+  }
+  return
+}
+
 // The stack does not grow in a loop.
 // CHECK-LABEL: @stack
 // CHECK: llvm.alloca

@@ -1,7 +1,9 @@
 // Keeps narrow elements packed, where LLVM would take them out of their word one by one.
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Simt/Transforms/Expansions.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::tile::simt {
 namespace {
@@ -73,9 +75,54 @@ void joinPairs(LLVM::InsertElementOp last) {
           b.createOrFold<LLVM::BitcastOp>(type, pairs.size() == 1 ? pairs[0] : b.join(pairs)));
 }
 
+/// The word that `vector` is a view of.
+Value getWord(Value vector) {
+  auto view = vector.getDefiningOp<LLVM::BitcastOp>();
+  return view ? view.getArg() : vector;
+}
+
+/// Carries words round a loop in place of their elements. Taking a loaded word apart would wait for
+/// it, and give each element a register.
+void carryWords(scf::ForOp loop) {
+  struct Carried {
+    unsigned argument;
+    Element element;
+  };
+  llvm::MapVector<std::pair<Value, Value>, SmallVector<Carried>> words;
+  for (auto [number, first, next] : llvm::enumerate(loop.getInitArgs(), loop.getYieldedValues())) {
+    std::optional<Element> before = Element::of(first);
+    std::optional<Element> after = Element::of(next);
+    if (before && after && before->index == after->index &&
+        before->vector.getType() == after->vector.getType() &&
+        getWord(before->vector).getType() == getWord(after->vector).getType())
+      words[{getWord(before->vector), getWord(after->vector)}].push_back(
+          {static_cast<unsigned>(number), *after});
+  }
+  if (words.empty())
+    return;
+
+  IRRewriter rewriter(loop);
+  Values firsts(llvm::make_first_range(words.keys()));
+  auto yield = [&](OpBuilder &, Location, ArrayRef<BlockArgument>) {
+    return Values(llvm::make_second_range(words.keys()));
+  };
+  loop = cast<scf::ForOp>(**loop.replaceWithAdditionalYields(rewriter, firsts, false, yield));
+  ScalarBuilder b(&loop.getBody()->front());
+  for (auto [word, elements] :
+       llvm::zip(loop.getRegionIterArgs().take_back(words.size()), words.values())) {
+    Values parts =
+        b.split(b.createOrFold<LLVM::BitcastOp>(elements.front().element.vector.getType(), word));
+    for (const auto &[argument, element] : elements) {
+      Value old = loop.getRegionIterArg(argument);
+      old.replaceAllUsesWith(b.bitcast(parts[element.index], old.getType()));
+    }
+  }
+}
+
 } // namespace
 
 void keepPairsPacked(Operation *root) {
+  root->walk(carryWords);
   root->walk([](Operation *op) {
     if (auto extension = dyn_cast<arith::ExtFOp>(op))
       widenInPlace(extension);

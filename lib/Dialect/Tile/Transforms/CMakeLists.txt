@@ -22,6 +22,7 @@ tile_library(TileTransforms
   BulkStores.cpp
   PipelineLoops.cpp
   Prefetch.cpp
+  PrefetchRegisters.cpp
   Specialize.cpp
   StageOperands.cpp
   SetTarget.cpp

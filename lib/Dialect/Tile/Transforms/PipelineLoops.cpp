@@ -111,9 +111,12 @@ struct PipelineLoopsPass : impl::PipelineLoopsPassBase<PipelineLoopsPass> {
       specializeWarps(kernel);
     SmallVector<scf::ForOp> loops;
     kernel.walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    if (chip.hasAsyncCopy)
-      for (scf::ForOp loop : loops)
+    for (scf::ForOp loop : loops) {
+      if (chip.hasAsyncCopy)
         prefetchCopies(kernel, loop);
+      else
+        prefetchIntoRegisters(loop);
+    }
   }
 };
 

@@ -116,7 +116,7 @@ private:
 
 } // namespace
 
-void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
+SmallVector<CopyGroup> tile::findEarlyGroups(scf::ForOp loop, DenseSet<Operation *> &early) {
   auto isOrdering = [](Operation *op) {
     return isOrderingAtomic(op) ? WalkResult::interrupt() : WalkResult::advance();
   };
@@ -124,11 +124,16 @@ void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
   if (groups.empty() || !matchPattern(loop.getLowerBound(), m_Zero()) ||
       !matchPattern(loop.getStep(), m_One()) || getElementBytes(loop.getStep().getType()) < 4 ||
       loop.walk(isOrdering).wasInterrupted())
-    return;
-  DenseSet<Operation *> early;
+    return {};
   llvm::erase_if(groups, [&](CopyGroup &group) {
     return group.wait->getParentOp() != loop || !collectEarlyOps(group, loop, early);
   });
+  return groups;
+}
+
+void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
+  DenseSet<Operation *> early;
+  SmallVector<CopyGroup> groups = findEarlyGroups(loop, early);
   if (groups.empty())
     return;
   int64_t slots = growBuffers(groups, loop, kernel.getNumStages().value_or(kDefaultSlots), 0);

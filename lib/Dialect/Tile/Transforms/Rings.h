@@ -46,6 +46,13 @@ inline constexpr int64_t kBulkStoreBytes = 32 << 10;
 /// Hands the consumers' stores to the copy engine, where that saves a layout conversion.
 void storeInBulk(RolesOp roles);
 
+/// The loop's groups whose copies can start in an earlier iteration. Adds those copies, and the ops
+/// of the loop that they need, to `early`.
+SmallVector<CopyGroup> findEarlyGroups(scf::ForOp loop, DenseSet<Operation *> &early);
+
+/// Loads what each copy needs one iteration early, into registers.
+void prefetchIntoRegisters(scf::ForOp loop);
+
 /// Has the loop's own threads start each copy some iterations early.
 void prefetchCopies(KernelOp kernel, scf::ForOp loop);
 

@@ -160,9 +160,11 @@ private:
   // Routes
   //===----------------------------------------------------------------------------------------===//
 
-  /// Grouped instructions transpose only 16-bit operands.
-  static bool canRead(const ProductPlan &plan, Side side, unsigned contiguousAxis, int64_t bytes) {
-    return !plan.isGrouped() || contiguousAxis == getDepthAxis(side) || bytes == 2;
+  /// Grouped instructions transpose only 16-bit operands, and others need `simt.load_matrix` to.
+  bool canRead(const ProductPlan &plan, Side side, unsigned contiguousAxis, int64_t bytes) const {
+    if (!plan.instruction || contiguousAxis == getDepthAxis(side))
+      return true;
+    return plan.isGrouped() ? bytes == 2 : machine.chip.hasLoadMatrix;
   }
 
   static bool isTransposed(Operand &operand) {
@@ -218,6 +220,7 @@ private:
     Swizzle swizzle{getDepthAxis(operand.side), Swizzle::kMaxRowBytes, bytes};
     std::optional<unsigned> fast =
         operand.load ? alignment.getVectorization(operand.load).tileAxis : std::nullopt;
+    int64_t crossing = 0;
     for (unsigned axis = 0; fast && axis < 2; ++axis) {
       Layout loaded(getTileShape(operand.load.getType()));
       int64_t run = 1;
@@ -226,6 +229,8 @@ private:
         run *= 2;
       if (run > 1 && canRead(plan, operand.side, axis, bytes))
         swizzle = {axis, std::min(run * bytes, Swizzle::kMaxRowBytes), bytes};
+      else if (run > 1 && !plan.isGrouped())
+        crossing = std::min(run, Swizzle::kChunkBytes / bytes);
     }
 
     int64_t depth = type.getDimSize(getDepthAxis(operand.side));
@@ -236,10 +241,11 @@ private:
     Type element = operand.route == Operand::Copied
                        ? operand.load.getArray().getType().getElementType()
                        : type.getElementType();
+    Layout layout = swizzle.getLayout(type.getShape(), ctas);
     return ArrayType::get(
         type.getContext(), {1, type.getDimSize(0), type.getDimSize(1)}, element,
         /*shared=*/true,
-        LayoutAttr::get(type.getContext(), swizzle.getLayout(type.getShape(), ctas)));
+        LayoutAttr::get(type.getContext(), crossing ? swizzle.skew(layout, crossing) : layout));
   }
 
   /// Claims shared memory for the staged operands, if it is there while they live.

@@ -1,0 +1,149 @@
+// Pipelines a loop's copies through registers, on chips that cannot copy asynchronously.
+//
+// Iteration i stores what the loop carries into the buffer, and loads the tile of iteration i + 1,
+// which arrives while the product runs. The last iteration loads its own tile again, so no branch
+// stands round the loads and every index is one that the original loop computes.
+
+#include "Rings.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+#include "tile/Analysis/Machine.h"
+#include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
+
+using namespace mlir;
+using namespace mlir::tile;
+
+static ArrayRef<int64_t> getMatrixShape(CopyOp copy) {
+  return copy.getBuffer().getType().getShape().take_back(2);
+}
+
+/// Whether the copy keeps the order of its elements, or else transposes a matrix.
+static bool keepsOrder(CopyOp copy) {
+  return copy.getIndexMap() == LinearMap::identity(copy.getColumns().size());
+}
+
+static bool transposes(CopyOp copy) {
+  ArrayRef<int64_t> shape = getMatrixShape(copy);
+  return copy.getIndexMap() == getPermuteMap({shape[1], shape[0]}, {1, 0});
+}
+
+/// Loads the tile of each copy among `ops`, for one iteration.
+static SmallVector<Value> loadTiles(OpBuilder &builder, scf::ForOp loop, ArrayRef<Operation *> ops,
+                                    ArrayRef<CopyOp> copies, Value iteration) {
+  IRMapping mapping;
+  mapping.map(loop.getInductionVar(), iteration);
+  for (Operation *op : ops)
+    builder.clone(*op, mapping);
+  return llvm::map_to_vector<6>(copies, [&](CopyOp copy) -> Value {
+    auto indices = llvm::map_to_vector(copy.getIndices(),
+                                       [&](Value index) { return mapping.lookupOrDefault(index); });
+    auto load = LoadOp::create(
+        builder, copy.getLoc(), copy.getTile(), mapping.lookupOrDefault(Value(copy.getArray())),
+        indices, copy.getSpans(), Value(),
+        copy.getMask() ? mapping.lookupOrDefault(Value(copy.getMask())) : Value());
+    load->setDiscardableAttrs(copy->getDiscardableAttrDictionary());
+    return load;
+  });
+}
+
+static void storeInstead(CopyOp copy, Value tile) {
+  ImplicitLocOpBuilder builder(copy.getLoc(), copy);
+  auto getType = [&](const Layout &layout) {
+    return withLayout(getTileType(layout.getShape(), getElementTypeOrSelf(tile)), layout);
+  };
+  SmallVector<int64_t> shape(getMatrixShape(copy));
+  if (!keepsOrder(copy))
+    std::swap(shape[0], shape[1]);
+  Layout layout = findLayout(tile.getType())->reshape(shape);
+  tile = builder.createOrFold<ReshapeOp>(getType(layout), tile);
+  if (!keepsOrder(copy))
+    tile =
+        PermuteOp::create(builder, getType(layout.permute({1, 0})), tile, ArrayRef<int64_t>{1, 0});
+
+  Value zero = copy.getSlot();
+  auto store = StoreOp::create(builder, tile, copy.getBuffer(), ValueRange{zero, zero, zero},
+                               ArrayRef{false, true, true}, Value());
+  for (StringRef proof : {kNonNegativeAttr, kBelowExtentAttr})
+    store->setAttr(proof, builder.getDenseBoolArrayAttr({true, true, true}));
+  store->setAttr(kWholeBlockAttr, builder.getUnitAttr());
+  copy.erase();
+}
+
+/// Whether the loop can carry these tiles too, and leave enough registers for its own work.
+static bool hasRoomFor(scf::ForOp loop, ArrayRef<CopyOp> copies) {
+  SmallVector<Type> tiles(loop.getResultTypes());
+  for (CopyOp copy : copies)
+    tiles.push_back(copy.getTile());
+  int64_t bytes = 0;
+  for (Type tile : tiles)
+    if (const Layout *layout = findLayout(tile))
+      bytes += layout->getRegisterCount() * getElementBytes(tile);
+  return bytes / 4 <= Machine::of(loop).chip.maxRegisters * 5 / 8;
+}
+
+/// Runs the loop only if it has an iteration, so that the first one's loads may stand before it.
+static void guardLoop(IRRewriter &rewriter, scf::ForOp loop) {
+  Location loc = loop.getLoc();
+  rewriter.setInsertionPoint(loop);
+  Value runs = arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::slt, loop.getLowerBound(),
+                                     loop.getUpperBound());
+  auto branch = scf::IfOp::create(rewriter, loc, loop.getResultTypes(), runs,
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  rewriter.replaceAllOpUsesWith(loop, branch);
+  rewriter.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(rewriter, loc, loop.getInitArgs());
+  rewriter.setInsertionPointToEnd(branch.thenBlock());
+  loop->moveBefore(scf::YieldOp::create(rewriter, loc, loop.getResults()));
+}
+
+void tile::prefetchIntoRegisters(scf::ForOp loop) {
+  DenseSet<Operation *> early;
+  SmallVector<CopyGroup> groups = findEarlyGroups(loop, early);
+  llvm::erase_if(groups, [](const CopyGroup &group) {
+    return !llvm::all_of(group.copies,
+                         [](CopyOp copy) { return keepsOrder(copy) || transposes(copy); });
+  });
+  SmallVector<CopyOp> copies;
+  for (const CopyGroup &group : groups)
+    llvm::append_range(copies, group.copies);
+  // The grid's loop often runs once, and would then load its tile twice.
+  if (copies.empty() || loop->hasAttr(kGridLoopAttr) || !hasRoomFor(loop, copies))
+    return;
+
+  SmallVector<Operation *> ops;
+  Operation *firstRead = nullptr;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    if (early.contains(&op) && !isa<CopyOp>(op))
+      ops.push_back(&op);
+    auto reader = dyn_cast<LoadOp>(op);
+    if (!firstRead && reader &&
+        llvm::any_of(copies, [&](CopyOp copy) { return copy.getBuffer() == reader.getArray(); }))
+      firstRead = reader;
+  }
+  if (!firstRead)
+    return;
+
+  IRRewriter rewriter(loop.getContext());
+  Location loc = loop.getLoc();
+  guardLoop(rewriter, loop);
+  rewriter.setInsertionPoint(loop);
+  Value last = arith::SubIOp::create(rewriter, loc, loop.getUpperBound(), loop.getStep());
+  SmallVector<Value> first = loadTiles(rewriter, loop, ops, copies, loop.getLowerBound());
+
+  // The loads follow the barrier that the first read of a buffer gets, which would wait for them.
+  rewriter.setInsertionPointAfter(firstRead);
+  Value next = arith::AddIOp::create(rewriter, loc, loop.getInductionVar(), loop.getStep());
+  next = arith::MinSIOp::create(rewriter, loc, next, last);
+  SmallVector<Value> following = loadTiles(rewriter, loop, ops, copies, next);
+
+  auto yield = [&](OpBuilder &, Location, ArrayRef<BlockArgument>) { return following; };
+  loop = cast<scf::ForOp>(**loop.replaceWithAdditionalYields(rewriter, first, false, yield));
+  for (auto [copy, tile] : llvm::zip(copies, loop.getRegionIterArgs().take_back(copies.size())))
+    storeInstead(copy, tile);
+  for (CopyGroup &group : groups) {
+    group.wait->getPrevNode()->erase();
+    group.wait.erase();
+  }
+  emitRemark(loc) << "the loop's loads run one iteration ahead, in registers";
+}
