@@ -52,20 +52,23 @@ def pytest_runtest_setup(item):
         pytest.skip("needs the simulator")
 
 
+def launch(config, kernel, args):
+    """Runs a kernel on NumPy arrays, or with `--gpu` on their mirrors, and waits for it."""
+    import tilewright as tw
+
+    if config.getoption("gpu"):
+        from gpu_mirror import mirrored
+
+        with mirrored(args) as on_device:
+            kernel(*on_device)
+    else:
+        kernel(*args)
+        tw.synchronize()
+
+
 @pytest.fixture
 def run(request, target):
     """run(kernel, *args, **options) launches a kernel on NumPy arrays and waits for it."""
-    import tilewright as tw
-
-    def launch(kernel, *args, **options):
-        configured = kernel.options(target=target, **options)
-        if request.config.getoption("gpu"):
-            from gpu_mirror import mirrored
-
-            with mirrored(args) as on_device:
-                configured(*on_device)
-        else:
-            configured(*args)
-            tw.synchronize()
-
-    return launch
+    return lambda kernel, *args, **options: launch(
+        request.config, kernel.options(target=target, **options), args
+    )
