@@ -479,16 +479,25 @@ class RandomKernel:
         before, body = [], []
         if self.chance(0.25):
             before.append(self.buffer(depth, self.pick([(m, inner), (inner, n)]), factor))
+
+        def operand(shape, axis):
+            if self.chance(0.8):
+                return self.factor(shape, axis, k)
+            name = self.name("t")
+            before.append(Statement(f"{name} = {self.factor(shape, axis, 'p % 3')}"))
+            return name
+
         for _ in range(self.pick([1, 1, 1, 2])):
-            a, b = self.factor((m, inner), 1, k), self.factor((inner, n), 0, k)
+            a, b = operand((m, inner), 1), operand((inner, n), 0)
             body.append(Statement(f"{acc} = {self.product(a, b, acc, factor)}"))
         if self.chance(0.3):
-            body.insert(self.pick([0, 1]), Statement("if True:", (self.block(2, 1, k),)))
+            body.insert(self.pick([0, 1, 2]), Statement("if True:", (self.block(2, 2, k),)))
         if self.chance(0.15):
             body.append(Statement(f"{acc} = {acc} % 61"))
-        self.scope = outer
         loop = Statement(f"for {k} in range({self.pick(['n', 'n', '3', 'p', '1, 4'])}):", (body,))
-        result = self.output(acc, (m, n), self.pick(["float32", "bfloat16", "bfloat16"]))
+        after = self.block(2, self.pick([0, 0, 1]))
+        after.append(self.output(acc, (m, n), self.pick(["float32", "bfloat16", "bfloat16"])))
+        self.scope = outer
         return Statement(
-            f"{acc} = {self.zeros((m, n), factor)}\nif True:", ([*before, loop, result],)
+            f"{acc} = {self.zeros((m, n), factor)}\nif True:", ([*before, loop, *after],)
         )

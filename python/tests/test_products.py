@@ -189,6 +189,43 @@ def test_a_load_is_a_snapshot_even_when_it_feeds_a_product(run):
     check(c, expected)
 
 
+@hopper
+def test_an_operand_from_before_the_loop_lasts_until_the_last_product_ends(run):
+    @tw.kernel
+    def hoisted(a, b, c):
+        for i in tw.grid(len(c)):
+            acc, n = tw.zeros((64, 64), tw.float32), tw.span(0, 64)
+            left = a[i, n, n]
+            for t in range(len(b)):
+                acc = tw.dot(left, b[t, n, n], acc)
+            c[i, n, n] = acc
+
+    (a, b), c = whole((2, 3, 64, 64), "float16"), np.zeros((3, 64, 64), "float32")
+    run(hoisted, a, b, c, max_grid=1)
+    check(c, product(a, b.sum(0)))
+
+
+@hopper
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_barrier_in_the_loop_does_not_end_a_product_in_flight(run, step):
+    @tw.kernel
+    def reused(a, b, c, counts):
+        for _ in tw.grid(1):
+            acc, n = tw.zeros((64, 64), tw.float32), tw.span(0, 64)
+            buffer = tw.shared((64, 64), b.dtype)
+            buffer[n, n] = b[0, n, n]
+            for t in range(len(a)):
+                acc = tw.dot(a[t, n, n], buffer[n, n], acc)
+                counts[n] = t
+                counts[tw.span(1, 64)] = t
+            buffer[n, n] = b[1, n, n]
+            c[n, n] = acc + buffer[n, n]
+
+    (a, b), c = whole((2, 3, 64, 64), "float16")[:, :, ::step], np.zeros((64, 64), "float32")
+    run(reused, a, b, c, np.zeros(65, "int32"), num_warps=8)
+    check(c, product(a.sum(0), b[0]) + b[1])
+
+
 def test_a_loop_that_writes_its_operand_is_not_read_ahead(run):
     @tw.kernel
     def powers(x, y, w):

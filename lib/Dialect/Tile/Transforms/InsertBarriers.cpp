@@ -120,6 +120,10 @@ private:
     }
     for (Touch &touch : open)
       touch.isCurrent &= hasInvariantIndices(touch.op, loop);
+    // Products in flight read until the wait that follows the loop, past any barrier inside it.
+    for (MmaOp product : loop->getRegion(0).getOps<MmaOp>())
+      if (product.getAsync())
+        merge(open, getTouches(product));
   }
 
   static bool hasInvariantIndices(Operation *op, Operation *loop) {

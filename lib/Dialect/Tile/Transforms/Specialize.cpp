@@ -202,6 +202,9 @@ static Operation *findLastReader(CopyGroup &group) {
     Operation *reader = block->findAncestorOpInBlock(*readers[next]);
     last = last->isBeforeInBlock(reader) ? reader : last;
   }
+  // A loop's last products are still in flight when it ends.
+  while (isa_and_present<MmaWaitOp>(last->getNextNode()))
+    last = last->getNextNode();
   return last;
 }
 
