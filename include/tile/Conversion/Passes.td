@@ -10,6 +10,10 @@ def ConvertTileToSimtPass : Pass<"convert-tile-to-simt", "::mlir::ModuleOp"> {
   let description = [{
     A tile becomes the scalars that its layout gives the thread. An array becomes a pointer, then
     its extents, then its strides in elements, as `i64`s; kernel parameters follow the same order.
+
+    An access moves whole words, each under one predicate. A thread whose word is misaligned, partly
+    masked or cut by the array's end branches to single elements. Of the threads that hold the same
+    element, only the first writes it.
   }];
   let dependentDialects = ["::mlir::func::FuncDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::tile::simt::SimtDialect"];

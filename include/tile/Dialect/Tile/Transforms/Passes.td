@@ -131,14 +131,58 @@ def NormalizeLoopsPass : Pass<"tile-normalize-loops", "::mlir::tile::KernelOp"> 
 
 def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
   let summary = "Choose each product's instruction and put its operands where that reads them";
+  let description = [{
+    Each `tile.dot` gets one of the chip's matrix instructions, or multiply-adds, and the layouts
+    that go with it. Each operand then takes one of four routes:
+
+    | Operand | Route |
+    |---|---|
+    | Loaded from global memory with a zero fill, then at most permuted or reshaped | A `tile.copy` into a swizzled buffer |
+    | A whole block of a shared buffer that nothing writes before the product | Read in place through a `tile.slice`, if the instruction reads shared memory |
+    | Computed, where the instruction reads only shared memory, or for many multiply-adds | Stored to a buffer |
+    | Any other, and all for which shared memory has no room | Stays in registers |
+
+    An instruction that reads shared memory becomes a `tile.mma`. The pass also swizzles each
+    `tile.shared` whose accesses are all whole blocks.
+  }];
 }
 
 def AssignLayoutsPass : Pass<"tile-assign-layouts", "::mlir::tile::KernelOp"> {
   let summary = "Give every tile a layout, and convert where two disagree";
+  let description = [{
+    Tiles that meet in an elementwise op, a branch or a loop form a class with one layout. Layouts
+    that are already written stay. The other classes, the largest first, each take the cheapest of
+    the layouts that their accesses and neighbours suggest. Constants, positions and what is computed
+    from those alone are never converted: they are computed again in each layout.
+
+    Each access is stamped with how many neighbours move as one word, of up to 16 bytes, and with
+    `tile.test_alignment` if the code has to test that their start is aligned.
+
+    ```mlir
+    #layout = #tile.layout<register = [4 by (1)], lane = [32 by (4)], warp = [4 by (128)]>
+    %v = tile.load %x[span %start] {tile.contiguous = 0, tile.vector = 4}
+        : !tile.array<?xf32> -> tensor<512xf32, #layout>
+    ```
+  }];
 }
 
 def PipelineLoopsPass : Pass<"tile-pipeline-loops", "::mlir::tile::KernelOp"> {
   let summary = "Feed the products in loops from rings of asynchronous copies";
+  let description = [{
+    Each `tile.copy` in a loop takes the first of these that applies:
+
+    | Way | Needs |
+    |---|---|
+    | A producer warp has the copy engine fill a ring, running ahead across loops and programs | A copy engine; an aligned argument with a unit stride, which the kernel does not write; no mask or gather; indices and control flow made of scalars, `scf.for` and `scf.if` |
+    | The loop's threads start the copy some iterations early | Asynchronous copies; an array that the loop does not write; indices that the loop does not carry; no atomic that orders memory |
+    | The loop's threads load one iteration early, into registers | The same, on a chip without asynchronous copies |
+    | The copy stays where it is | |
+
+    A ring has as many slots as fit, up to `num_stages`; with `num_stages = 1` the pass does nothing.
+    Products that read shared memory stay in flight into the next iteration. With a producer, CTAs
+    that need the same operand each load a part of it for all, and the copy engine also makes those
+    stores that would otherwise need a layout conversion.
+  }];
 }
 
 def ReconcileSharedPass : Pass<"tile-reconcile-shared", "::mlir::tile::KernelOp"> {
@@ -151,10 +195,28 @@ def ReconcileSharedPass : Pass<"tile-reconcile-shared", "::mlir::tile::KernelOp"
 
 def AllocateSharedPass : Pass<"tile-allocate-shared", "::mlir::tile::KernelOp"> {
   let summary = "Place buffers and scratch in shared memory";
+  let description = [{
+    Each buffer, ring and collective that needs shared memory gets a `tile.shared_offset`, and the
+    kernel gets `tile.shared_bytes`. Those that are never live together share bytes. A buffer is live
+    from its first use to its last, and throughout any loop that uses it but does not make it.
+
+    It is an error to need more than the chip has, or to carry a buffer out of the iteration that
+    makes it.
+  }];
 }
 
 def InsertBarriersPass : Pass<"tile-insert-barriers", "::mlir::tile::KernelOp"> {
   let summary = "Order the accesses of a program's threads";
+  let description = [{
+    A `tile.barrier` goes between two accesses that may touch the same bytes, if one of them writes:
+    also round a loop, and where one buffer takes over another's bytes. It also separates an atomic
+    that is not relaxed from the program's other accesses to written arrays. It is `cluster` where
+    several CTAs are involved, and `proxy` where a matrix instruction reads what threads wrote.
+
+    None is needed where each element stays with one thread, where indices are provably apart,
+    between the arguments of a `tile.disjoint` kernel, between atomics that commute, or between
+    different programs' accesses to global memory.
+  }];
 }
 
 def AddExchangeSpacePass : Pass<"tile-add-exchange-space", "::mlir::tile::KernelOp"> {
