@@ -30,9 +30,11 @@ def call(request):
 def small_gpu(monkeypatch):
     """Has small products take the tilings of large ones."""
     monkeypatch.setattr(_tiling, "MULTIPROCESSORS", 4)
+    monkeypatch.setattr(_tiling, "LAUNCH_MICROSECONDS", 0)
     _tiling.choose_tiling.cache_clear()
     yield
     _tiling.choose_tiling.cache_clear()
+    _tiling.choose_parts.cache_clear()
 
 
 def normal(shape, dtype, seed=0):
@@ -60,6 +62,13 @@ def test_a_skinny_product_is_split_along_k(call, dtype):
     a, b = normal((2, 3, 3100), dtype), normal((3100, 40), dtype, 1)
     exact = a.astype("f8") @ b.astype("f8")
     close(call(ops.matmul, a, b), exact.astype("int64").astype(dtype) if dtype == "int8" else exact)
+
+
+@pytest.mark.usefixtures("small_gpu")
+def test_thin_edges_are_products_of_their_own(call):
+    assert len(_tiling.choose_parts(513, 520, 24)) > 1
+    a, b = normal((513, 24), "float16"), normal((24, 520), "float16", 1)
+    close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
 
 
 @pytest.mark.parametrize("m, n, k", [(5, 130, 200), (250, 500, 144), (250, 380, 144), (3, 4, 0)])

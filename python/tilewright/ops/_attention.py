@@ -32,18 +32,22 @@ def _attention(
             queries = q[b, h, m, d]
             top = tw.full((BM,), -math.inf, tw.float32)
             total, acc = tw.zeros((BM,), tw.float32), tw.zeros((BM, DV), tw.float32)
-            for n0 in range(0, min(keys, first + BM) if CAUSAL else keys, BN):
+            weights, stop = tw.zeros((BM, BN), v.dtype), min(keys, first + BM) if CAUSAL else keys
+            for n0 in range(0, stop, BN):
                 n = tw.span(n0, BN)
                 scores = tw.dot(queries, k[b, h // group, n, d].T)
+                # The previous step's product runs while this step's weights are computed.
+                acc = tw.dot(weights, v[b, h // group, tw.span(n0 - BN, BN), dv], acc)
                 if n0 + BN > (min(keys, first + 1) if CAUSAL else keys):
                     last = tw.minimum(m.index[:, None], keys - 1) if CAUSAL else keys - 1
                     scores = tw.where(n.index[None, :] <= last, scores, -math.inf)
                 # The sums are kept relative to the largest score so far.
                 new_top = tw.maximum(top, tw.max(scores, 1) * scale)
-                weights = tw.exp2(scores * scale - new_top[:, None], approx=True)
+                powers = tw.exp2(scores * scale - new_top[:, None], approx=True)
                 decay, top = tw.exp2(top - new_top, approx=True), new_top
-                total = total * decay + tw.sum(weights, 1)
-                acc = tw.dot(weights.astype(v.dtype), v[b, h // group, n, dv], acc * decay[:, None])
+                total = total * decay + tw.sum(powers, 1)
+                acc, weights = acc * decay[:, None], powers.astype(v.dtype)
+            acc = tw.dot(weights, v[b, h // group, tw.span((stop - 1) // BN * BN, BN), dv], acc)
             out[b, h, m, dv] = acc * tw.where(total == 0, 0, 1 / total)[:, None]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import tilewright as tw
 
 from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_target, may_overlap
-from ._tiling import Tiling, choose_tiling
+from ._tiling import Tiling, choose_parts, choose_tiling
 
 DTYPES = (*FLOATS, *FLOAT8, "int8", "uint8")
 
@@ -95,6 +95,14 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
         b, c = b[:, None], c[..., None]
     if not rows:
         a, c = a[None, :], c[..., None, :]
-    tiling = choose_tiling(math.prod(batch), *c.shape[-2:], a.shape[-1], dtype, find_target(a))
-    multiply(a, b, c, dtype, tiling)
+    (m, n), k, target = c.shape[-2:], a.shape[-1], find_target(a)
+    is_tuned = not batch and target == "sm_90a" and dtype in ("float16", "bfloat16")
+    parts = choose_parts(m, n, k) if is_tuned else []
+    if len(parts) <= 1:
+        multiply(a, b, c, dtype, choose_tiling(math.prod(batch), m, n, k, dtype, target))
+        return out
+    for part in parts:
+        i, j = (slice(side.start, side.stop) for side in part)
+        tiling = choose_tiling(1, *map(len, part), k, dtype, target)
+        multiply(a[i], b[:, j], c[i, j], dtype, tiling)
     return out

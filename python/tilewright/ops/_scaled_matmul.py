@@ -9,35 +9,45 @@ from ._matmul import get_columns
 from ._tiling import choose_tiling
 
 BLOCK = 128
+# Block scales are loaded this many steps early, which is longer than a trip to memory takes.
+AHEAD = 4
 
 
 @tw.kernel(group=8)
-def _scaled_matmul(
-    a: tw.Array,
-    b: tw.Array,
-    scale_a: tw.Array,
-    scale_b: tw.Array,
-    c: tw.Array,
-    BM: tw.Const,
-    WIDTHS: tw.Const,
-    BLOCKED: tw.Const,
+def _row_scaled(
+    a: tw.Array, b: tw.Array, scale_a: tw.Array, scale_b: tw.Array, c: tw.Array, TILING: tw.Const
 ) -> None:
+    BM, WIDTHS, BK = TILING[:3]
     for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], sum(WIDTHS))):
         m, columns = tw.span(i * BM, BM), get_columns(j, WIDTHS)
         accs = [tw.zeros((BM, width), tw.float32) for width in WIDTHS]
-        if BLOCKED:  # There is one tile of columns, which lies within one block.
-            block = j * WIDTHS[0] // BLOCK
-            of_a, of_b = scale_a[m, 0], scale_b[0, block]
-        for step in range(tw.cdiv(a.shape[1], BLOCK)):
-            k = tw.span(step * BLOCK, BLOCK)
+        for k0 in range(0, a.shape[1], BK):
+            k = tw.span(k0, BK)
             left, rights = a[m, k], [b[k, n] for n in columns]
-            if BLOCKED:  # The next step's scales arrive during this step's product.
-                scale, of_a, of_b = of_a * of_b, scale_a[m, step + 1], scale_b[step + 1, block]
-                accs = [accs[0] + tw.dot(left, rights[0]) * scale[:, None]]
-            else:
-                accs = [tw.dot(left, right, acc) for right, acc in zip(rights, accs, strict=True)]
+            accs = [tw.dot(left, right, acc) for right, acc in zip(rights, accs, strict=True)]
         for n, acc in zip(columns, accs, strict=True):
-            c[m, n] = acc if BLOCKED else acc * scale_a[m][:, None] * scale_b[n][None, :]
+            c[m, n] = acc * scale_a[m][:, None] * scale_b[n][None, :]
+
+
+@tw.kernel(group=8)
+def _block_scaled(
+    a: tw.Array, b: tw.Array, scale_a: tw.Array, scale_b: tw.Array, c: tw.Array, TILING: tw.Const
+) -> None:
+    BM, (BN,) = TILING[:2]
+    steps = tw.cdiv(a.shape[1], BLOCK)
+    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
+        m, n, block = tw.span(i * BM, BM), tw.span(j * BN, BN), j * BN // BLOCK
+        acc = tw.zeros((BM, BN), tw.float32)
+        ahead = [(scale_a[m, t], scale_b[t, block]) for t in tw.static_range(AHEAD)]
+        for first in range(0, steps, AHEAD):
+            scales = [of_a * of_b for of_a, of_b in ahead]
+            later = [first + AHEAD + t for t in tw.static_range(AHEAD)]
+            ahead = [(scale_a[m, t], scale_b[t, block]) for t in later]
+            for step in range(first, min(first + AHEAD, steps)):
+                k = tw.span(step * BLOCK, BLOCK)
+                acc += tw.dot(a[m, k], b[k, n]) * scales[0][:, None]
+                scales = scales[1:] + scales[:1]
+        c[m, n] = acc
 
 
 def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
@@ -69,6 +79,6 @@ def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
         )
     c = empty(a, (m, n), "bfloat16")
     tiling = choose_tiling(1, m, n, 0, FLOAT8[0], find_target(a), not blocked)
-    kernel = configure(_scaled_matmul, None, tiling.ctas)
-    kernel(a, b, scale_a, scale_b, c, tiling.rows, tiling.widths, blocked)
+    kernel = configure(_block_scaled if blocked else _row_scaled, None, tiling.ctas)
+    kernel(a, b, scale_a, scale_b, c, tuple(tiling))
     return c

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from ._host import tile_size
 
-# The multiprocessors of a Hopper GPU. A wrong count costs some speed, never a result.
+# A Hopper GPU, roughly. Wrong figures cost some speed, never a result.
 MULTIPROCESSORS = 132
+PRODUCTS_PER_MICROSECOND = 2.9e6  # On each multiprocessor.
+ELEMENTS_PER_MICROSECOND = 2e6  # From memory.
+LAUNCH_MICROSECONDS = 4
 # A split's share of the inner axis must outweigh the extra pass over its partial sums.
 MIN_SPLIT_DEPTH = 1024
 
@@ -38,24 +41,47 @@ SQUARE_TILINGS = (
 )
 
 
+def _estimate(tiling: Tiling, speed: float, batches: int, m: int, n: int) -> float:
+    """The microseconds until the last wave of CTAs ends, for each step along k."""
+    waves = math.ceil(tiling.count_ctas(batches, m, n) / MULTIPROCESSORS)
+    area = tiling.rows * sum(tiling.widths) / tiling.ctas
+    return waves * area / speed / PRODUCTS_PER_MICROSECOND
+
+
 @functools.lru_cache(maxsize=1024)
 def choose_tiling(
     batches: int, m: int, n: int, k: int, dtype: str, target: str, wide: bool = True
 ) -> Tiling:
-    """The tiling whose last wave of CTAs ends first, split along k if it leaves the GPU idle."""
-
-    def time(choice: tuple[Tiling, float]) -> float:
-        tiling, speed = choice
-        waves = math.ceil(tiling.count_ctas(batches, m, n) / MULTIPROCESSORS)
-        return waves * tiling.rows * sum(tiling.widths) / tiling.ctas / speed
-
+    """The tiling that ends first, split along k if it leaves the GPU idle."""
     if dtype in ("float32", "float64"):
         best = Tiling(64, (64,), 16)
     elif target != "sm_90a":
         best = Tiling(tile_size(m, 64, 128), (tile_size(n, 64, 128),), 64)
     else:
-        best, _ = min((WIDE_TILINGS if wide else ()) + SQUARE_TILINGS, key=time)
+        choices = (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
+        best, _ = min(choices, key=lambda choice: _estimate(*choice, batches, m, n))
         if "8" in dtype:
             best = best._replace(depth=128)
     idle = MULTIPROCESSORS // max(best.count_ctas(batches, m, n), 1)
     return best._replace(splits=max(1, min(idle, k // MIN_SPLIT_DEPTH)))
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_parts(m: int, n: int, k: int) -> list[tuple[range, range]]:
+    """The rows and columns of the result that each launch computes.
+
+    A few rows or columns past the last whole tile can cost a whole further wave. They are then
+    cheaper as a skinny product of their own.
+    """
+
+    def cut(rows: int, columns: int) -> list[tuple[range, range]]:
+        edges = (range(rows, m), range(n)), (range(rows), range(columns, n))
+        return [(range(rows), range(columns)), *(edge for edge in edges if all(edge))]
+
+    def time(rows: range, columns: range) -> float:
+        shape = len(rows), len(columns)
+        step = min(_estimate(*choice, 1, *shape) for choice in WIDE_TILINGS + SQUARE_TILINGS)
+        return k * max(step, sum(shape) / ELEMENTS_PER_MICROSECOND) + LAUNCH_MICROSECONDS
+
+    cuts = [cut(rows, columns) for rows in (m, m - m % 256) for columns in (n, n - n % 256)]
+    return min(cuts, key=lambda parts: sum(time(*part) for part in parts))

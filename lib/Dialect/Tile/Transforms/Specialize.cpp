@@ -217,6 +217,44 @@ static void releaseIfAbove(Operation *op, Value count, Value than, Value ring) {
   RingReleaseOp::create(builder, loc, ring);
 }
 
+/// Lets a product that reads only rings stay in flight until its result is needed, so that the
+/// arithmetic in between hides behind it. The slots that it frees are released after the wait.
+static void deferWait(MmaOp product, RolesOp roles) {
+  auto readsOtherMemory = [&](Value operand) {
+    auto slice = operand.getDefiningOp<SliceOp>();
+    return slice && roles->isAncestor(slice.getBuffer().getDefiningOp());
+  };
+  if (product.getAsync() || product.getB().getType().getTile().getElementType().isFloat(8) ||
+      llvm::any_of(product->getOperands(), readsOtherMemory))
+    return;
+  SmallVector<Operation *> releases;
+  Operation *next = product->getNextNode();
+  for (; isa_and_present<RingReleaseOp>(next); next = next->getNextNode())
+    releases.push_back(next);
+
+  auto canPass = [&](Operation *op) {
+    return op && !op->hasTrait<OpTrait::IsTerminator>() &&
+           (isMemoryEffectFree(op) || isa<MmaOp, MmaWaitOp, RingWaitOp, RingReleaseOp>(op)) &&
+           llvm::none_of(product->getUsers(),
+                         [&](Operation *user) { return op->isAncestor(user); });
+  };
+  Operation *last = nullptr;
+  uint32_t later = 0;
+  for (; canPass(next); next = next->getNextNode()) {
+    later += isa<MmaOp>(next) ? 1 : 0;
+    last = next;
+  }
+  if (!last)
+    return;
+  product.setAsync(true);
+  OpBuilder builder(product.getContext());
+  builder.setInsertionPointAfter(last);
+  auto wait = MmaWaitOp::create(builder, product.getLoc(), later, product);
+  product.getResult().replaceAllUsesExcept(wait, wait);
+  for (Operation *release : releases)
+    release->moveAfter(wait);
+}
+
 namespace {
 
 class Specializer {
@@ -260,6 +298,10 @@ public:
     slice.clone(consumer, builder, mapping);
     for (Operation *op : llvm::reverse(producerOps))
       op->erase();
+    SmallVector<MmaOp> products;
+    roles.walk([&](MmaOp product) { products.push_back(product); });
+    for (MmaOp product : products)
+      deferWait(product, roles);
   }
 
 private:
@@ -327,12 +369,18 @@ void tile::specializeWarps(KernelOp kernel) {
     return;
   SmallVector<BulkGroup, 0> groups = findBulkGroups(kernel, launch);
   unsigned deepest = 0;
-  int64_t bytes = kReservedBytes + (groups.empty() ? 0 : placeShared(kernel).totalBytes);
-  for (BulkGroup &group : groups) {
+  for (BulkGroup &group : groups)
     deepest = std::max(deepest, countLoopsAround(group.wait));
-    for (Value buffer : group.wait.getBuffers())
-      bytes += getSharedBytes(buffer.getDefiningOp());
-  }
+  int64_t bytes = kReservedBytes;
+  int64_t scratch = 0;
+  if (deepest != 0)
+    launch.walk([&](Operation *op) {
+      if (isa<SharedOp>(op))
+        bytes += getSharedBytes(op);
+      else
+        scratch = std::max(scratch, getSharedBytes(op));
+    });
+  bytes += scratch;
   // A ring's buffers can share their bytes with nothing.
   if (deepest == 0 || bytes > machine.chip.sharedBytes ||
       (machine.threads.ctas > 1 && mayJoinCtas(launch)))
