@@ -41,6 +41,14 @@ SQUARE_TILINGS = (
 )
 
 
+def _get_choices(k: int, wide: bool) -> list[tuple[Tiling, float]]:
+    """Rows that straddle cache lines cost more to load, which only sharing CTAs can afford."""
+    return [
+        (tiling, speed * (0.8 if k % 64 and tiling.ctas == 1 else 1))
+        for tiling, speed in (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
+    ]
+
+
 def _estimate(tiling: Tiling, speed: float, batches: int, m: int, n: int) -> float:
     """The microseconds until the last wave of CTAs ends, for each step along k."""
     waves = math.ceil(tiling.count_ctas(batches, m, n) / MULTIPROCESSORS)
@@ -58,8 +66,7 @@ def choose_tiling(
     elif target != "sm_90a":
         best = Tiling(tile_size(m, 64, 128), (tile_size(n, 64, 128),), 64)
     else:
-        choices = (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
-        best, _ = min(choices, key=lambda choice: _estimate(*choice, batches, m, n))
+        best, _ = min(_get_choices(k, wide), key=lambda choice: _estimate(*choice, batches, m, n))
         if "8" in dtype:
             best = best._replace(depth=128)
     idle = MULTIPROCESSORS // max(best.count_ctas(batches, m, n), 1)
@@ -80,7 +87,7 @@ def choose_parts(m: int, n: int, k: int) -> list[tuple[range, range]]:
 
     def time(rows: range, columns: range) -> float:
         shape = len(rows), len(columns)
-        step = min(_estimate(*choice, 1, *shape) for choice in WIDE_TILINGS + SQUARE_TILINGS)
+        step = min(_estimate(*choice, 1, *shape) for choice in _get_choices(k, wide=True))
         return k * max(step, sum(shape) / ELEMENTS_PER_MICROSECOND) + LAUNCH_MICROSECONDS
 
     cuts = [cut(rows, columns) for rows in (m, m - m % 256) for columns in (n, n - n % 256)]
