@@ -66,6 +66,7 @@ struct TileClass {
   std::optional<Layout> layout;
   SmallVector<unsigned> edges;
   SmallVector<unsigned> accesses;
+  std::vector<Layout> suggestions;
   /// The scans, and the reductions that keep their order, with the axis of each.
   SmallVector<std::pair<Operation *, unsigned>> folds;
 };
@@ -218,6 +219,8 @@ private:
     for (auto [number, access] : llvm::enumerate(accesses))
       if (access.tile)
         getClass(access.tile).accesses.push_back(number);
+    for (const auto &[value, layout] : suggestions)
+      getClass(value).suggestions.push_back(layout);
   }
 
   /// The layouts that cost `tiles` nothing on an edge to a settled class.
@@ -255,9 +258,7 @@ private:
 
   void settle(TileClass &tiles) {
     std::vector<Layout> candidates = getNeighbourLayouts(tiles);
-    for (const auto &[value, layout] : suggestions)
-      if (&getClass(value) == &tiles)
-        candidates.push_back(layout);
+    llvm::append_range(candidates, tiles.suggestions);
     for (unsigned number : tiles.accesses)
       candidates.push_back(accesses[number].cost.getPreferred());
     if (candidates.empty()) {
@@ -265,7 +266,9 @@ private:
       candidates.push_back(Layout::blocked(tiles.shape, order, 1, threads));
     }
 
-    for (unsigned axis : llvm::make_second_range(tiles.folds))
+    llvm::SmallSetVector<unsigned, 4> axes;
+    axes.insert_range(llvm::make_second_range(tiles.folds));
+    for (unsigned axis : axes)
       for (size_t number : llvm::seq(candidates.size()))
         candidates.push_back(getFoldLayout(candidates[number], axis));
 
@@ -294,9 +297,11 @@ private:
       if (tiles.layout)
         continue;
       settle(tiles);
+      llvm::SmallPtrSet<TileClass *, 8> neighbours;
       for (unsigned number : tiles.edges)
         for (Value end : {edges[number].from, edges[number].to})
-          enqueue(getClass(end));
+          if (neighbours.insert(&getClass(end)).second)
+            enqueue(getClass(end));
     }
   }
 

@@ -174,8 +174,9 @@ private:
       builder.setInsertionPointAfter(access);
       auto spread = SpreadOp::create(builder, access.getLoc(), result);
       result.replaceAllUsesExcept(spread, spread);
-      for (Value &version : llvm::make_second_range(versions))
-        version = version == result ? spread : version;
+      for (Operation *user : spread->getUsers())
+        if (isa<ConvertLayoutOp>(user))
+          versions[{user->getResult(0), result.getType()}] = spread;
     }
   }
 

@@ -47,15 +47,25 @@ struct Touch {
 using Touches = SmallVector<Touch>;
 
 void merge(Touches &into, ArrayRef<Touch> touches) {
-  for (const Touch &touch : touches) {
-    Touch *same = llvm::find_if(into, [&](const Touch &t) { return t.getKey() == touch.getKey(); });
-    if (same == into.end()) {
-      into.push_back(touch);
-    } else {
-      same->isCurrent &= touch.isCurrent;
-      same->ordered &= touch.ordered;
+  llvm::SmallDenseMap<Operation *, SmallVector<const Touch *, 2>> fresh;
+  for (const Touch &touch : touches)
+    fresh[touch.op].push_back(&touch);
+  llvm::SmallPtrSet<const Touch *, 4> merged;
+  for (Touch &known : into) {
+    auto found = fresh.find(known.op);
+    if (found == fresh.end())
+      continue;
+    for (const Touch *touch : found->second) {
+      if (touch->getKey() != known.getKey())
+        continue;
+      known.isCurrent &= touch->isCurrent;
+      known.ordered &= touch->ordered;
+      merged.insert(touch);
     }
   }
+  for (const Touch &touch : touches)
+    if (!merged.contains(&touch))
+      into.push_back(touch);
 }
 
 class BarrierInserter {
@@ -89,9 +99,10 @@ private:
       visit(branch.getElseRegion(), otherwise);
       return merge(open, otherwise);
     }
-    Touches touches = getTouches(op);
-    orderBefore(op, touches, open);
-    merge(open, touches);
+    if (Touches touches = getTouches(op); !touches.empty()) {
+      orderBefore(op, touches, open);
+      merge(open, touches);
+    }
     for (Region &region : op->getRegions())
       visit(region, open);
   }
@@ -102,18 +113,9 @@ private:
     loop->walk([&](Operation *op) { llvm::append_range(inside, getTouches(op)); });
     orderBefore(loop, inside, open);
 
-    Touches carried = open;
-    for (Region &region : loop->getRegions())
-      visit(region, carried);
-    // Different programs are unordered, but they do use the same shared memory.
-    if (loop->hasAttr(kGridLoopAttr))
-      llvm::erase_if(carried, [](const Touch &touch) { return touch.array != nullptr; });
-    for (Touch &touch : carried)
-      touch.isCurrent &= hasInvariantIndices(touch.op, loop);
-
     // The second round sees the back edge. A while loop leaves from between its regions.
-    merge(open, carried);
-    carried = open;
+    merge(open, getBackEdge(loop, open));
+    Touches carried = open;
     for (Region &region : loop->getRegions()) {
       visit(region, carried);
       merge(open, carried);
@@ -124,6 +126,23 @@ private:
     for (MmaOp product : loop->getRegion(0).getOps<MmaOp>())
       if (product.getAsync())
         merge(open, getTouches(product));
+  }
+
+  /// What one iteration leaves open for the next, from a first round over the body. That round is
+  /// not repeated when an outer loop comes by again, which would double the work at each level:
+  /// barriers are only ever added, so its result stays safe.
+  Touches getBackEdge(Operation *loop, Touches carried) {
+    if (auto known = backEdges.find(loop); known != backEdges.end())
+      return known->second;
+    for (Region &region : loop->getRegions())
+      visit(region, carried);
+    // Different programs are unordered, but they do use the same shared memory.
+    llvm::erase_if(carried, [&](const Touch &touch) {
+      return !loop->isAncestor(touch.op) || (touch.array && loop->hasAttr(kGridLoopAttr));
+    });
+    for (Touch &touch : carried)
+      touch.isCurrent &= hasInvariantIndices(touch.op, loop);
+    return backEdges[loop] = carried;
   }
 
   static bool hasInvariantIndices(Operation *op, Operation *loop) {
@@ -193,10 +212,10 @@ private:
   }
 
   unsigned getNeededOrder(const Touch &earlier, const Touch &later) const {
-    if ((earlier.array == nullptr) != (later.array == nullptr) || isSameThread(earlier, later))
+    if ((!earlier.writes && !later.writes) ||
+        (earlier.array == nullptr) != (later.array == nullptr) || isSameThread(earlier, later))
       return kNone;
-    bool conflicts = (earlier.writes || later.writes) && !commute(earlier.op, later.op) &&
-                     !isApart(earlier, later);
+    bool conflicts = !commute(earlier.op, later.op) && !isApart(earlier, later);
     if (!later.array) {
       if (!conflicts || earlier.end <= later.begin || later.end <= earlier.begin ||
           completes(earlier.op, later.op))
@@ -245,6 +264,7 @@ private:
 
   Machine machine;
   DenseSet<Value> written;
+  DenseMap<Operation *, Touches> backEdges;
   bool hasProxyReads = false;
 };
 
