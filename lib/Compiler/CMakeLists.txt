@@ -5,6 +5,7 @@ tile_library(TileCompiler
   JustInTime.cpp
   Pipeline.cpp
   Session.cpp
+  SourceText.cpp
   LINK
   TileCodeGen
   TileSimtToNVVM

@@ -5,21 +5,32 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-runtime::CallChain tile::getCallChain(Location location) {
-  if (auto range = dyn_cast<FileLineColRange>(location))
-    return {{range.getFilename().str(), range.getStartLine(), range.getStartColumn()}};
-  if (auto name = dyn_cast<NameLoc>(location))
-    return getCallChain(name.getChildLoc());
-  if (auto call = dyn_cast<CallSiteLoc>(location)) {
-    runtime::CallChain chain = getCallChain(call.getCallee());
-    llvm::append_range(chain, getCallChain(call.getCaller()));
-    return chain;
-  }
-  if (auto fused = dyn_cast<FusedLoc>(location))
+/// `budget` counts down the parts that may still be visited, since a location in text that has not
+/// been checked yet may have any number.
+static void appendCalls(Location location, runtime::CallChain &chain, unsigned &budget) {
+  if (budget == 0)
+    return;
+  --budget;
+  if (auto range = dyn_cast<FileLineColRange>(location)) {
+    chain.push_back({range.getFilename().str(), range.getStartLine(), range.getStartColumn()});
+  } else if (auto name = dyn_cast<NameLoc>(location)) {
+    appendCalls(name.getChildLoc(), chain, budget);
+  } else if (auto call = dyn_cast<CallSiteLoc>(location)) {
+    appendCalls(call.getCallee(), chain, budget);
+    appendCalls(call.getCaller(), chain, budget);
+  } else if (auto fused = dyn_cast<FusedLoc>(location)) {
+    size_t before = chain.size();
     for (Location part : fused.getLocations())
-      if (runtime::CallChain chain = getCallChain(part); !chain.empty())
-        return chain;
-  return {};
+      if (chain.size() == before)
+        appendCalls(part, chain, budget);
+  }
+}
+
+runtime::CallChain tile::getCallChain(Location location) {
+  runtime::CallChain chain;
+  unsigned budget = 512;
+  appendCalls(location, chain, budget);
+  return chain;
 }
 
 static runtime::Note toNote(const Diagnostic &diagnostic) {

@@ -6,6 +6,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "tile/Compiler/Pipeline.h"
+#include "tile/Compiler/SourceText.h"
 #include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Target/CodeGen.h"
@@ -48,9 +49,10 @@ static void applyOptions(KernelOp kernel, const CompileOptions &options) {
 }
 
 LogicalResult Session::read(const Source &source, bool onlyOne) {
-  StringRef text = source.text;
-  text.consume_front("\xEF\xBB\xBF");
-  module = parseSourceString<ModuleOp>(text, ParserConfig(&context), source.file);
+  std::optional<StringRef> text = prepareText(source.text, source.file, &context);
+  if (!text)
+    return failure();
+  module = parseSourceString<ModuleOp>(*text, ParserConfig(&context), source.file);
   if (!module)
     return failure();
   // The parser puts a module that it has supplied itself at line 0, which no message should show.

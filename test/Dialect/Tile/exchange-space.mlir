@@ -1,8 +1,8 @@
-// RUN: tile-opt %s --tile-set-target=arch=sm_80 --tile-cap-grid --tile-add-exchange-space \
+// RUN: tile-opt %s --tile-cap-grid --tile-add-exchange-space \
 // RUN:   | FileCheck %s
-// RUN: tile-opt %s --tile-set-target=arch=sm_90a --tile-cap-grid --tile-add-exchange-space \
+// RUN: sed s/sm_80/sm_90a/ %s | tile-opt --tile-cap-grid --tile-add-exchange-space \
 // RUN:   | FileCheck %s --check-prefix=CLUSTER
-// RUN: tile-opt %s --tile-set-target=arch=sm_80 --tile-cap-grid --tile-allocate-shared \
+// RUN: tile-opt %s --tile-cap-grid --tile-allocate-shared \
 // RUN:   --tile-build-plan --convert-tile-to-simt --verify-diagnostics
 
 // CHECK:       %[[CLUSTERS:.*]] = tile.cap {{.*}} cooperative
@@ -13,9 +13,11 @@
 // CLUSTER-NOT: tile.workspace
 // CLUSTER:     tile.barrier cluster
 
-// expected-error @below {{the CTAs have nothing to exchange data through}}
-tile.kernel @joins() attributes {num_ctas = 4} {
-  tile.grid () in () {
-    tile.barrier cluster
+module attributes {tile.target = "sm_80"} {
+  // expected-error @below {{the CTAs have nothing to exchange data through}}
+  tile.kernel @joins() attributes {num_ctas = 4, num_warps = 1} {
+    tile.grid () in () {
+      tile.barrier cluster
+    }
   }
 }

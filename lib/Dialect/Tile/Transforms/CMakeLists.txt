@@ -1,6 +1,7 @@
 tile_library(TileTransforms
   CapGrid.cpp
   ChainScans.cpp
+  CheckInput.cpp
   ExchangeSpace.cpp
   ExpandCoordinates.cpp
   IndexWidth/Diagnostics.cpp

@@ -1,7 +1,6 @@
 // Records the chip, checks the kernels against it and chooses their warps.
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "CheckInput.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Machine.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
@@ -18,50 +17,6 @@ namespace {
 /// The most elements of one tile that a thread may hold. Far fewer fit in registers; the limit
 /// keeps the compile time of a mistaken size within seconds.
 constexpr int64_t kMaxElementsPerThread = 2048;
-
-/// Calls `visit` on each value that `kernel` defines inside its body, until it fails.
-LogicalResult visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> visit) {
-  WalkResult walk = kernel.walk<WalkOrder::PreOrder>([&](Block *block) -> WalkResult {
-    for (Value value : block->getArguments())
-      if (failed(visit(value)))
-        return failure();
-    for (Operation &op : *block)
-      for (Value value : op.getResults())
-        if (failed(visit(value)))
-          return failure();
-    return success();
-  });
-  return failure(walk.wasInterrupted());
-}
-
-LogicalResult checkOps(KernelOp kernel) {
-  WalkResult walk = kernel.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
-    // Canonicalisation would delete such a loop without a word.
-    if (auto loop = dyn_cast<scf::ForOp>(op))
-      if (std::optional<APInt> step = loop.getConstantStep();
-          step && (loop.getUnsignedCmp() ? step->isZero() : step->isNonPositive()))
-        return emitError(op->getLoc())
-               << "expected a positive step, found " << step->getSExtValue();
-    if (isa_and_present<TileDialect, arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-        isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(op))
-      return success();
-    return emitError(op->getLoc())
-           << "a kernel cannot hold '" << op->getName()
-           << "'; it takes tile, arith and math ops, scf.for, scf.if and scf.while";
-  });
-  if (walk.wasInterrupted())
-    return failure();
-  return visitValues(kernel, [](Value value) -> LogicalResult {
-    Type type = value.getType();
-    if (isElementType(type) || isTileTensor(type) || isa<TileDialect>(type.getDialect()))
-      return success();
-    return emitError(value.getLoc())
-           << "a kernel cannot hold a value of type " << type
-           << (type.isIndex() ? "; positions are i64"
-                              : "; a tile's extents are powers of two, and its elements are "
-                                "signless integers or floats of 8 to 64 bits, or i1");
-  });
-}
 
 /// Enough warps to leave each thread from one 16-byte word to 32 elements of the largest tile or,
 /// in a kernel with products, from 64 to 128 accumulators.
@@ -144,7 +99,7 @@ struct SetTargetPass : impl::SetTargetPassBase<SetTargetPass> {
     if (!chip)
       return signalPassFailure();
     for (auto kernel : module.getOps<KernelOp>()) {
-      if (failed(checkOps(kernel)))
+      if (failed(checkInput(kernel)))
         return signalPassFailure();
       if (!kernel.getNumWarps())
         kernel.setNumWarps(chooseWarps(kernel, *chip));
