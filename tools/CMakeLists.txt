@@ -1,2 +1,4 @@
 add_subdirectory(tile-compile)
+add_subdirectory(tile-layout)
+add_subdirectory(tile-lsp-server)
 add_subdirectory(tile-opt)

@@ -1,0 +1,1 @@
+tile_tool(tile-layout Picture.cpp tile-layout.cpp LINK TileDialect TileChips)

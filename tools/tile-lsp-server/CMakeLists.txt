@@ -1,0 +1,1 @@
+tile_tool(tile-lsp-server tile-lsp-server.cpp LINK TileCompiler)
