@@ -18,12 +18,6 @@ struct ByteRange {
   bool meets(const ByteRange &other) const { return begin < other.end && other.begin < end; }
 };
 
-[[gnu::cold]] Error refuse(const Signature &signature, const Parameter &parameter,
-                           const std::string &problem) {
-  return {Error::Launch,
-          "argument '" + parameter.name + "' of '" + signature.name + "' " + problem};
-}
-
 std::string describeArray(uint32_t rank, DType type) {
   return "a " + std::to_string(rank) + "-d array of " + std::string(getName(type));
 }
@@ -59,7 +53,7 @@ Status bindScalar(const Signature &signature, const Parameter &parameter, const 
   DType type = parameter.type;
   const auto *real = std::get_if<double>(&argument);
   if (std::holds_alternative<Array>(argument) || (real && !isFloat(type)))
-    return refuse(signature, parameter, describeMismatch(parameter, argument));
+    return describeWrongArgument(signature, parameter, describeMismatch(parameter, argument));
   if (real) {
     word = encode(*real, type);
     return {};
@@ -80,9 +74,9 @@ Status bindScalar(const Signature &signature, const Parameter &parameter, const 
     int64_t bits = type == DType::Bool ? 1 : 8 * getBytes(type);
     bool fitsSigned = given == DType::Int64 && wrap(word, type) == word;
     if (!fitsSigned && static_cast<uint64_t>(word) >> bits != 0)
-      return refuse(signature, parameter,
-                    "is " + formatNumber(word, given) + ", which does not fit " +
-                        std::string(getName(type)));
+      return describeWrongArgument(signature, parameter,
+                                   "is " + formatNumber(word, given) + ", which does not fit " +
+                                       std::string(getName(type)));
     word = wrap(word, type);
   }
   return {};
@@ -162,7 +156,9 @@ bool areInterleaved(const Array &a, const Array &b) {
 /// Fills in the array's words, and `bound`, which points into them.
 Status bindArray(const Signature &signature, const Parameter &parameter, const Argument &argument,
                  int64_t *words, Array &bound, ArrayFacts &facts, ByteRange &range) {
-  auto fail = [&](const std::string &problem) { return refuse(signature, parameter, problem); };
+  auto fail = [&](const std::string &problem) {
+    return describeWrongArgument(signature, parameter, problem);
+  };
   const auto *array = std::get_if<Array>(&argument);
   if (!array || array->type != parameter.type || array->rank != parameter.rank)
     return fail(describeMismatch(parameter, argument));
@@ -213,18 +209,28 @@ Status bindArray(const Signature &signature, const Parameter &parameter, const A
 
 } // namespace
 
+Error describeWrongCount(const Signature &signature, size_t given) {
+  size_t count = signature.parameters.size();
+  std::string names;
+  for (const Parameter &parameter : signature.parameters)
+    names += (names.empty() ? "" : ", ") + parameter.name;
+  return {Error::Launch, "'" + signature.name + "' takes " + std::to_string(count) +
+                             (count == 1 ? " argument (" : " arguments (") + names +
+                             "), but was given " + std::to_string(given)};
+}
+
+Error describeWrongArgument(const Signature &signature, const Parameter &parameter,
+                            const std::string &problem) {
+  return {Error::Launch,
+          "argument '" + parameter.name + "' of '" + signature.name + "' " + problem};
+}
+
 Status bind(const Signature &signature, std::span<const Argument> arguments, Arena &arena,
             Binding &binding) {
   const std::vector<Parameter> &parameters = signature.parameters;
   size_t count = parameters.size();
-  if (arguments.size() != count) {
-    std::string names;
-    for (const Parameter &parameter : parameters)
-      names += (names.empty() ? "" : ", ") + parameter.name;
-    return Error{Error::Launch, "'" + signature.name + "' takes " + std::to_string(count) +
-                                    (count == 1 ? " argument (" : " arguments (") + names +
-                                    "), but was given " + std::to_string(arguments.size())};
-  }
+  if (arguments.size() != count)
+    return describeWrongCount(signature, arguments.size());
 
   size_t words = 0;
   for (const Parameter &parameter : parameters)
@@ -256,9 +262,9 @@ Status bind(const Signature &signature, std::span<const Argument> arguments, Are
           areInterleaved(b, a))
         continue;
       if (signature.statedDisjoint)
-        return refuse(signature, parameters[k],
-                      "may overlap '" + parameters[other].name +
-                          "', but the kernel is 'tile.disjoint'");
+        return describeWrongArgument(signature, parameters[k],
+                                     "may overlap '" + parameters[other].name +
+                                         "', but the kernel is 'tile.disjoint'");
       binding.disjoint = false;
       return {};
     }

@@ -19,6 +19,10 @@ struct Binding {
   bool disjoint;
 };
 
+[[gnu::cold]] Error describeWrongCount(const Signature &signature, size_t given);
+[[gnu::cold]] Error describeWrongArgument(const Signature &signature, const Parameter &parameter,
+                                          const std::string &problem);
+
 /// The result lives in `arena`.
 Status bind(const Signature &signature, std::span<const Argument> arguments, Arena &arena,
             Binding &binding);

@@ -9,6 +9,9 @@ add_library(TileRuntime STATIC
   Kernel.cpp
   MessageLog.cpp
   Numbers.cpp
+  Saved.cpp
+  SavedChecks.cpp
+  SavedFile.cpp
   Serialization.cpp
 )
 target_compile_options(TileRuntime PRIVATE -O2 -fno-exceptions)

@@ -183,7 +183,7 @@ Result<std::shared_ptr<Gpu>> CudaGpu::open(int ordinal, const char *path) {
   if (library.failed())
     return Error{Error::Launch, "the NVIDIA driver is not installed (" +
                                     library.getError().message +
-                                    "); install it, or pass NumPy arrays to use the simulator"};
+                                    "); install it, or use the simulator, with arrays on the host"};
   auto gpu = std::make_shared<CudaGpu>(ordinal);
   gpu->findEntryPoints(*library);
   if (const char *missing = library->getMissing())

@@ -123,7 +123,7 @@ FloatOrder compare(long double a, long double b) {
   case Opcode::UnsignedLessEqual:
     return ua <= ub;
   case Opcode::DivisorMultiplier:
-    return getDivisorMultiplier(a, b);
+    return getDivisorMultiplier(a, std::clamp<int64_t>(b, 1, 64));
   case Opcode::DivisorShift:
     return getDivisorShift(a);
   case Opcode::Select:

@@ -163,8 +163,9 @@ const char *findLibrary() {
 Result<std::shared_ptr<Gpu>> HipGpu::open(int ordinal, const char *path) {
   Result<Library> library = Library::open(path ? path : findLibrary());
   if (library.failed())
-    return Error{Error::Launch, "HIP is not installed (" + library.getError().message +
-                                    "); install ROCm, or pass NumPy arrays to use the simulator"};
+    return Error{Error::Launch,
+                 "HIP is not installed (" + library.getError().message +
+                     "); install ROCm, or use the simulator, with arrays on the host"};
   auto gpu = std::make_shared<HipGpu>(ordinal);
   gpu->findEntryPoints(*library);
   if (const char *missing = library->getMissing())

@@ -163,6 +163,10 @@ std::optional<uint8_t> findFloatFunction(std::string_view opName) {
   return found - std::begin(kFloatFunctions);
 }
 
+std::string_view getFloatFunctionName(unsigned function) {
+  return kFloatFunctions[function].opName;
+}
+
 int64_t applyFloatFunction(unsigned function, DType type, int64_t a, int64_t b, int64_t c) {
   auto read = [&](int64_t word) { return static_cast<double>(decode(word, type)); };
   auto single = [&](int64_t word) { return static_cast<float>(read(word)); };

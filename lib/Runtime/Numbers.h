@@ -22,6 +22,9 @@ long double decode(int64_t word, DType type);
 /// of 8 bits, and to integers by truncating and saturating, with NaN giving 0.
 int64_t encode(long double number, DType type);
 
+/// The inverse of `findFloatFunction`.
+std::string_view getFloatFunctionName(unsigned function);
+
 /// Applies the function that `findFloatFunction` numbered.
 int64_t applyFloatFunction(unsigned function, DType type, int64_t a, int64_t b, int64_t c);
 
