@@ -2,6 +2,7 @@
 
 #include "Session.h"
 
+#include "tile/Compiler/Save.h"
 #include "tile/Conversion/TileToPlan.h"
 #include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
@@ -10,19 +11,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 using runtime::Format;
-
-/// Row-major arrays that overlap nothing, unless the source says which stride is 1.
-static runtime::Specialization assumeRows(const runtime::Signature &signature, bool aligned) {
-  runtime::Specialization specialization{.disjoint = true};
-  for (const runtime::Parameter &parameter : signature.parameters) {
-    runtime::ArrayFacts facts = parameter.stated;
-    if (facts.unitStride < 0)
-      facts.unitStride = static_cast<int8_t>(parameter.rank - 1);
-    facts.aligned |= aligned && parameter.rank > 0;
-    specialization.arrays.push_back(facts);
-  }
-  return specialization;
-}
 
 /// Puts two faster variants before `kernel`, which keeps its name and comes to assume nothing.
 static LogicalResult addVariants(KernelOp kernel, SymbolTable &symbols) {
@@ -35,7 +23,7 @@ static LogicalResult addVariants(KernelOp kernel, SymbolTable &symbols) {
     specialize(variant, assumeRows(*signature, aligned));
     symbols.insert(variant, kernel->getIterator());
   }
-  specialize(kernel, {.dropped = runtime::kAllAssumptions});
+  specialize(kernel, assumeNothing(*signature));
   return success();
 }
 

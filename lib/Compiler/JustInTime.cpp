@@ -159,8 +159,8 @@ Result<runtime::Signature> tile::readSignature(const Source &source) {
   return getSignature(**session);
 }
 
-Result<std::unique_ptr<runtime::Kernel>> tile::createKernel(Source source, CompileOptions options,
-                                                            std::shared_ptr<Cache> cache) {
+Result<VariantSource> tile::openVariants(Source source, CompileOptions options,
+                                         std::shared_ptr<Cache> cache) {
   Result<std::unique_ptr<Session>> session = Session::open(source, options, /*onlyOne=*/true);
   if (session.failed())
     return session.takeError();
@@ -168,8 +168,17 @@ Result<std::unique_ptr<runtime::Kernel>> tile::createKernel(Source source, Compi
   if (signature.failed())
     return signature.takeError();
   signature->target = options.target;
-  return std::make_unique<runtime::Kernel>(
-      std::move(*signature),
-      std::make_unique<JustInTimeCompiler>(std::move(source), std::move(options), std::move(cache),
-                                           std::move(*session)));
+  return VariantSource{std::move(*signature),
+                       std::make_unique<JustInTimeCompiler>(std::move(source), std::move(options),
+                                                            std::move(cache), std::move(*session))};
+}
+
+Result<std::unique_ptr<runtime::Kernel>> tile::createKernel(Source source, CompileOptions options,
+                                                            std::shared_ptr<Cache> cache) {
+  Result<VariantSource> opened =
+      openVariants(std::move(source), std::move(options), std::move(cache));
+  if (opened.failed())
+    return opened.takeError();
+  return std::make_unique<runtime::Kernel>(std::move(opened->signature),
+                                           std::move(opened->compiler));
 }

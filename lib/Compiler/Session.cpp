@@ -139,6 +139,8 @@ void tile::specialize(KernelOp kernel, const runtime::Specialization &specializa
       kernel.setArgAttr(position, kUnitStrideAttr, builder.getI64IntegerAttr(facts.unitStride));
     if (facts.aligned)
       kernel.setArgAttr(position, kAlignedAttr, builder.getUnitAttr());
+    else
+      kernel.removeArgAttr(position, kAlignedAttr);
   }
   auto markIf = [&](bool condition, StringRef name) {
     if (condition)

@@ -46,6 +46,18 @@ public:
   DiagnosticCollector diagnostics;
 };
 
+/// One kernel of a source, before any variant is compiled.
+struct VariantSource {
+  runtime::Signature signature;
+  std::unique_ptr<runtime::VariantCompiler> compiler;
+};
+
+runtime::Result<VariantSource> openVariants(Source source, CompileOptions options,
+                                            std::shared_ptr<Cache> cache);
+
+/// The variant that takes every call which the source allows.
+runtime::Specialization assumeNothing(const runtime::Signature &signature);
+
 /// Writes on a kernel the facts that it may use and the assumptions that it must do without.
 void specialize(KernelOp kernel, const runtime::Specialization &specialization);
 

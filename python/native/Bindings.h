@@ -5,7 +5,7 @@
 
 #include "Call.h"
 
-#include "tile/Runtime/Kernel.h"
+#include "tile/Compiler/Compiler.h"
 
 namespace mlir::tile::python {
 
@@ -19,6 +19,8 @@ struct Device {
 /// One piece of tile IR under one set of options, with its variants.
 struct Program {
   std::unique_ptr<runtime::Kernel> kernel;
+  Source source;
+  CompileOptions options;
 
   /// Lets other threads run, unless all that it takes is to enqueue the kernel.
   runtime::Status launch(const Call &call, const Device &device, runtime::Stream stream) const;

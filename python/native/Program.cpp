@@ -2,7 +2,7 @@
 
 #include "Bindings.h"
 
-#include "tile/Compiler/Compiler.h"
+#include "tile/Compiler/Save.h"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
@@ -81,9 +81,9 @@ static void construct(Program *self, const Source &source, nb::handle options,
       .indexBits = get("index_bits"),
       .packageDirectories = std::move(packageDirectories),
   };
-  auto kernel = take(withoutGil(
-      [&] { return createKernel(source, std::move(converted), std::make_shared<DiskCache>()); }));
-  new (self) Program{std::move(kernel)};
+  auto kernel = take(
+      withoutGil([&] { return createKernel(source, converted, std::make_shared<DiskCache>()); }));
+  new (self) Program{std::move(kernel), source, std::move(converted)};
 }
 
 static void launch(const Program &self, const nb::list &leaves, const Device &device,
@@ -113,6 +113,22 @@ static Explanation explain(const Program &self, const nb::list &leaves, const De
 static const runtime::Code &getCode(const Program &self, const Explanation &variant,
                                     Format format) {
   return *take(withoutGil([&] { return self.kernel->getCode(variant.specialization, format); }));
+}
+
+/// The bytes of a saved kernel, and the compiler's warnings.
+static nb::tuple save(const Program &self, const Explanation &variant,
+                      std::vector<std::string> targets, bool simulator) {
+  SaveOptions options{std::move(targets), simulator, variant.specialization};
+  std::vector<runtime::Note> notes;
+  std::string bytes = writeSavedKernel(take(withoutGil([&] {
+    return compileForSaving(self.source, self.options, options, notes,
+                            std::make_shared<DiskCache>());
+  })));
+  nb::list warnings;
+  for (const runtime::Note &note : notes)
+    warnings.append(
+        toPython(runtime::Error{runtime::Error::Compile, note.message, note.where}.render()));
+  return nb::make_tuple(nb::bytes(bytes.data(), bytes.size()), warnings);
 }
 
 /// The file that holds the compiler, which is this module or a library beside it.
@@ -173,6 +189,7 @@ void bindProgram(nb::module_ &module) {
       .def("launch", launch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
       .def("time", timeLaunch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
       .def("explain", explain, nb::arg("leaves"), nb::arg("device"))
+      .def("save", save, nb::arg("variant"), nb::arg("targets"), nb::arg("simulator"))
       .def(
           "text",
           [](const Program &self, const Explanation &variant, Format format) {

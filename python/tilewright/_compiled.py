@@ -2,7 +2,10 @@
 
 import linecache
 import os
-from collections.abc import Mapping
+import secrets
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Literal
 
 from . import _native
@@ -88,6 +91,33 @@ class Compiled:
         if stage not in _STAGES:
             raise ValueError(f"stage must be one of {', '.join(map(repr, _STAGES))}, not {stage!r}")
         return self._program.text(self._variant, _STAGES[stage])
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        targets: str | Iterable[str] | None = None,
+        simulator: bool = False,
+    ) -> None:
+        """Writes the file that the C and C++ runtime launches, for arrays of any size and strides.
+
+        `targets` names its chips, by default the one that this was compiled for. With `simulator`,
+        the simulator can run it too. An older file is replaced only on success.
+        """
+        targets = self._program.target if targets is None else targets
+        chips = [targets] if isinstance(targets, str) else list(targets)
+        contents, notes = self._program.save(self._variant, chips, simulator)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        file = Path(path).resolve()
+        part = file.with_name(f".{secrets.token_hex(8)}.part")
+        try:
+            part.write_bytes(contents)
+            part.replace(file)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            part.unlink(missing_ok=True)
 
 
 def describe_config(config: Mapping[str, object]) -> str:

@@ -87,6 +87,11 @@ class Program:
         """Launches, waits, and gives the milliseconds on the GPU, or 0 on the simulator."""
 
     def explain(self, leaves: list[Leaf], device: Device) -> Variant: ...
+    def save(
+        self, variant: Variant, targets: Sequence[str], simulator: bool
+    ) -> tuple[bytes, list[str]]:
+        """The bytes of a saved kernel, and the compiler's warnings."""
+
     def text(self, variant: Variant, format: Format) -> str: ...
     def count_registers(self, variant: Variant) -> tuple[int, int]:
         """Registers and spilled bytes, per thread."""

@@ -1,6 +1,6 @@
 // tile-compile: compiles the kernels of a file ahead of time.
 
-#include "tile/Compiler/Compiler.h"
+#include "tile/Compiler/Save.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -14,7 +14,7 @@ namespace cl = llvm::cl;
 
 namespace {
 
-enum class Output : uint8_t { Plan, Llvm, Assembly, Binary };
+enum class Output : uint8_t { Plan, Llvm, Assembly, Binary, Kernel, C };
 
 std::optional<Format> getFormat(Output output) {
   if (output == Output::Plan)
@@ -22,6 +22,24 @@ std::optional<Format> getFormat(Output output) {
   return output == Output::Llvm       ? Format::LLVM
          : output == Output::Assembly ? Format::Assembly
                                       : Format::Binary;
+}
+
+runtime::Result<Artifacts> compile(const Source &source, CompileOptions options,
+                                   const SaveOptions &save, Output output) {
+  Artifacts artifacts;
+  if (output == Output::Kernel || output == Output::C) {
+    runtime::Result<runtime::SavedKernel> kernel =
+        compileForSaving(source, options, save, artifacts.warnings);
+    if (kernel.failed())
+      return kernel.takeError();
+    artifacts.code = output == Output::C ? writeLauncher(*kernel) : writeSavedKernel(*kernel);
+    return artifacts;
+  }
+  if (save.targets.size() > 1 || save.simulator)
+    return runtime::Error{runtime::Error::Compile,
+                          "only --emit=kernel and --emit=c take several chips, or --simulator"};
+  options.target = save.targets.front();
+  return compileAheadOfTime(source, options, getFormat(output));
 }
 
 void report(const runtime::Error &error) {
@@ -45,24 +63,30 @@ int main(int argc, char **argv) {
                              cl::cat(category));
   cl::opt<std::string> path("o", cl::desc("The output file (default: standard output)"),
                             cl::value_desc("file"), cl::init("-"), cl::cat(category));
-  cl::opt<std::string> arch("arch", cl::desc("The chip to compile for (default: sm_90a)"),
-                            cl::value_desc("chip"), cl::init("sm_90a"), cl::cat(category));
+  cl::list<std::string> arch("arch", cl::desc("The chips to compile for (default: sm_90a)"),
+                             cl::value_desc("chip,..."), cl::CommaSeparated, cl::cat(category));
+  cl::opt<bool> simulator("simulator", cl::desc("Let the simulator run the saved kernel too"),
+                          cl::cat(category));
   cl::opt<std::string> kernel("kernel", cl::desc("The kernel to compile (default: all of them)"),
                               cl::value_desc("name"), cl::cat(category));
   cl::opt<Output> output(
       "emit", cl::desc("What to write (default: binary)"), cl::init(Output::Binary),
       cl::cat(category),
-      cl::values(clEnumValN(Output::Plan, "plan", "Each variant's facts, guards and parameters"),
-                 clEnumValN(Output::Llvm, "llvm", "LLVM IR"),
-                 clEnumValN(Output::Assembly, "asm", "PTX or AMDGCN"),
-                 clEnumValN(Output::Binary, "binary", "A cubin or an hsaco")));
+      cl::values(
+          clEnumValN(Output::Plan, "plan", "Each variant's facts, guards and parameters"),
+          clEnumValN(Output::Llvm, "llvm", "LLVM IR"),
+          clEnumValN(Output::Assembly, "asm", "PTX or AMDGCN"),
+          clEnumValN(Output::Binary, "binary", "A cubin or an hsaco"),
+          clEnumValN(Output::Kernel, "kernel", "A saved kernel, which the runtime launches"),
+          clEnumValN(Output::C, "c", "A C header with the saved kernel and a typed launcher")));
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(
       argc, argv,
       "Compiles tile kernels ahead of time. Each becomes a few variants, of "
       "which the last assumes nothing.\n");
 
-  if (output == Output::Binary && path == "-" && llvm::outs().is_displayed())
+  if ((output == Output::Binary || output == Output::Kernel) && path == "-" &&
+      llvm::outs().is_displayed())
     return fail("a binary is not for the terminal; give -o FILE, or --emit=asm");
   auto buffer = llvm::MemoryBuffer::getFileOrSTDIN(input);
   if (!buffer)
@@ -76,9 +100,12 @@ int main(int argc, char **argv) {
       llvm::sys::fs::getMainExecutable(argv[0], reinterpret_cast<void *>(&report));
   llvm::StringRef home = llvm::sys::path::parent_path(llvm::sys::path::parent_path(program));
   CompileOptions options{
-      .target = arch, .packageDirectories = {home.str(), llvm::sys::path::parent_path(home).str()}};
+      .packageDirectories = {home.str(), llvm::sys::path::parent_path(home).str()}};
+  SaveOptions save{arch, simulator};
+  if (save.targets.empty())
+    save.targets = {options.target};
 
-  runtime::Result<Artifacts> artifacts = compileAheadOfTime(source, options, getFormat(output));
+  runtime::Result<Artifacts> artifacts = compile(source, options, save, output);
   if (artifacts.failed())
     return fail(artifacts.takeError());
   for (const runtime::Note &warning : artifacts->warnings)
