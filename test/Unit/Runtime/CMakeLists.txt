@@ -12,11 +12,16 @@ add_library(TileRuntimeTests OBJECT
   ArithmeticTest.cpp
   CompilerTest.cpp
   DriverTest.cpp
+  EmbeddingTest.cpp
   Harness.cpp
   MessagesTest.cpp
   PlanTest.cpp
+  SavedTest.cpp
 )
-target_link_libraries(TileRuntimeTests PUBLIC GTest::gmock TileCompiler TileStandInDriver)
+set_source_files_properties(EmbeddingTest.cpp SavedTest.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TILE_FROZEN=\"${PROJECT_SOURCE_DIR}/test/Embed/Inputs\";TILE_BUILD=\"${PROJECT_BINARY_DIR}\"")
+target_link_libraries(TileRuntimeTests PUBLIC GTest::gmock TileCompiler TileStandInDriver
+                      tile-compiler)
 tile_use_precompiled(TileRuntimeTests)
 add_dependencies(TileRuntimeTests tile-headers)
 target_link_libraries(tile-unit-tests PRIVATE TileRuntimeTests)

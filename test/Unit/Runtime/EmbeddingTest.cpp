@@ -1,0 +1,186 @@
+// The public libraries, on the simulator and on the stand-in for the drivers.
+
+#include "../../../lib/CAPI/Handles.h"
+#include "StandInDriver.h"
+#include "tile/Compiler/Save.h"
+#include "tilewright/Compiler.h"
+
+#include <gmock/gmock.h>
+
+#include <thread>
+
+namespace {
+
+using namespace tilewright;
+using standin::getDriver;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+constexpr char kFill[] = R"(tile.kernel @fill(%x: !tile.array<?xi64> {tile.name = "x"}, %v: i64) {
+  %n = tile.dim %x, 0 : !tile.array<?xi64>
+  tile.grid (%i) in (%n) {
+    tile.store %v, %x[%i] : i64, !tile.array<?xi64>
+  }
+})";
+
+std::string describe(const Error &error) { return error ? error.getText() : "ok"; }
+
+Device openStandIn(int major) {
+  getDriver().driver = {.major = major};
+  standin::getCurrentDevice() = -1;
+  auto gpu = *mlir::tile::runtime::openCudaDevice(0, standin::getLibraryPath());
+  return Device(new TileDevice{gpu, gpu.get()});
+}
+
+TEST(Embedding, LaunchesAFileOfTheFirstRelease) {
+  auto [kernel, error] = Kernel::loadFile(TILE_FROZEN "/saxpy-1.twk");
+  ASSERT_EQ(describe(error), "ok");
+  Device device = openStandIn(9);
+  getDriver()->parameterCount = 7;
+  constexpr int64_t kX = int64_t{1} << 44, kY = int64_t{1} << 45;
+  void *stream = &device;
+  auto launch = [&](const Device &on, int64_t m, int64_t n, int64_t stride) {
+    return describe(kernel.launch(
+        on, stream,
+        {tileFloat(2), tileConstArray(std::bit_cast<void *>(kX), TILE_FLOAT32, 1, &m, &stride),
+         tileArray(std::bit_cast<void *>(kY), TILE_FLOAT32, 1, &n, nullptr)}));
+  };
+  constexpr int64_t kHuge = (int64_t{1} << 31) + 1;
+  for (auto [n, stride] : {std::pair<int64_t, int64_t>(5000, 1), {kHuge, 1}, {kHuge, -3}}) {
+    ASSERT_EQ(launch(device, n, n, stride), "ok");
+    standin::Launch last = getDriver()->launches.back();
+    EXPECT_EQ(last.function->name, "saxpy");
+    EXPECT_EQ(last.stream, stream);
+    EXPECT_EQ(last.ctas, (n + 1023) / 1024);
+    EXPECT_THAT(last.parameters, ElementsAre(0x40000000, kX, n, stride, kY, n, 1));
+  }
+  EXPECT_EQ(getDriver()->functions.size(), 3);
+  EXPECT_THAT(launch(device, 5, 6, 1), HasSubstr("x.shape[0] (5) == y.shape[0] (6) is false"));
+  EXPECT_EQ(launch(openStandIn(8), 5, 5, 1),
+            "'saxpy' is compiled for sm_90a, but this GPU needs sm_80");
+}
+
+TEST(Embedding, ALaterGpuTakesPtx) {
+  // Only the internal API can be shown NVIDIA's wheels, which ./dev links into the build.
+  std::vector<mlir::tile::runtime::Note> warnings;
+  auto saved = mlir::tile::compileForSaving({kFill}, {.packageDirectories = {TILE_BUILD}},
+                                            {{"gfx942", "sm_80"}}, warnings);
+  ASSERT_FALSE(saved.failed());
+  Kernel kernel = Kernel::load(writeSavedKernel(*saved), "fill").value;
+  int64_t n = 1, x = 0;
+  for (int major : {8, 12}) {
+    Device device = openStandIn(major);
+    ASSERT_EQ(describe(kernel.launch(device, nullptr,
+                                     {tileArray(&x, TILE_INT64, 1, &n, nullptr), tileInt(1)})),
+              "ok");
+    EXPECT_THAT(getDriver()->functions.back().image,
+                HasSubstr(major == 8 ? "ELF" : ".target sm_80"));
+  }
+}
+
+TEST(Embedding, SavesAndLoads) {
+  auto [bytes, error] = compileAndSave(kFill, {{"target", "gfx942"}, {"simulator", "1"}});
+  ASSERT_EQ(describe(error), "ok");
+  int64_t n = 2, x[2] = {};
+  EXPECT_FALSE(Kernel::load(bytes, "fill")
+                   .value.launch(openSimulator().value, nullptr,
+                                 {tileArray(x, TILE_INT64, 1, &n, nullptr), tileInt(-4)}));
+  EXPECT_THAT(x, ElementsAre(-4, -4));
+  EXPECT_EQ(compileAndSave("").error.getKind(), TILE_ERROR_COMPILE);
+}
+
+TEST(Embedding, GivesStructuredDiagnostics) {
+  auto [kernel, error] = compile("\n  tile.nothing", {{"file", "k.mlir"}});
+  EXPECT_FALSE(kernel);
+  ASSERT_TRUE(error);
+  EXPECT_EQ(error.getKind(), TILE_ERROR_COMPILE);
+  TileDiagnostic first = error.getDiagnostics().at(0);
+  EXPECT_STREQ(first.file, "k.mlir");
+  EXPECT_EQ(first.line, 2);
+  EXPECT_THAT(first.message, HasSubstr("tile.nothing"));
+
+  auto withOption = [](TileOption option) { return describe(compile(kFill, {option}).error); };
+  EXPECT_EQ(withOption({"warps", "4"}), "option 'warps' is unknown");
+  EXPECT_EQ(withOption({"group", "4x"}), "option 'group' must be a decimal number, not '4x'");
+  EXPECT_EQ(withOption({"simulator", "yes"}), "option 'simulator' must be 0 or 1, not 'yes'");
+  EXPECT_THAT(withOption({"target", nullptr}), HasSubstr("null pointer"));
+  EXPECT_THAT(withOption({"num_warps", "3"}), HasSubstr("num_warps"));
+  EXPECT_THAT(withOption({"target", "sm_1"}), HasSubstr("sm_1"));
+  EXPECT_THAT(describe(openSimulator("sm_1").error), HasSubstr("sm_1"));
+  EXPECT_THAT(describe(Kernel::loadFile("/").error), StartsWith("cannot read '/': "));
+}
+
+TEST(Embedding, RefusesMalformedArguments) {
+  Kernel kernel = compile(kFill).value;
+  Device device = openSimulator().value;
+  int64_t x = 0, one = 1;
+  auto launch = [&](TileArgument array) {
+    return describe(kernel.launch(device, nullptr, {array, tileInt(1)}));
+  };
+  std::string start = "argument 'x' of 'fill' ";
+  EXPECT_EQ(launch({}), start + "is of an unknown kind");
+  EXPECT_EQ(launch(tileArray(&x, 99, 1, &one, nullptr)), start + "has an unknown element type");
+  EXPECT_EQ(launch(tileArray(&x, TILE_INT64, 65, &one, nullptr)), start + "has a rank above 64");
+  EXPECT_EQ(launch(tileArray(&x, TILE_INT64, 1, nullptr, nullptr)), start + "has no shape");
+  EXPECT_EQ(launch(tileArray(nullptr, TILE_INT64, 1, &one, nullptr)),
+            start + "has elements, but no address");
+  EXPECT_THAT(launch(tileConstArray(&x, TILE_INT64, 1, &one, nullptr)), HasSubstr("read-only"));
+  EXPECT_THAT(describe(kernel.launch(device, nullptr, {})), HasSubstr("takes 2 arguments"));
+  EXPECT_EQ(describe(Kernel().launch(device, nullptr, {})),
+            "tileKernelLaunch was given a null pointer");
+  EXPECT_EQ(x, 0);
+}
+
+TEST(Embedding, PrintsAssertsAndCopies) {
+  Kernel kernel = compile(R"(tile.kernel @k(%ok: i1, %u: i64) {
+    tile.grid () in () {
+      tile.print ["got ", ""], %u : i64
+      tile.assert %ok, "is ok" : i1
+    }
+  })")
+                      .value;
+  Device simulator = openSimulator().value;
+  std::string printed;
+  tileDeviceSetPrinter(
+      simulator.get(),
+      [](const char *text, size_t size, void *to) {
+        static_cast<std::string *>(to)->append(text, size);
+      },
+      &printed);
+  EXPECT_EQ(describe(kernel.launch(simulator, nullptr, {tileBool(false), tileUInt(7)})), "ok");
+  EXPECT_EQ(printed, "got 7");
+  EXPECT_EQ(describe(simulator.synchronize()), "<mlir>:4:7: assertion failed: is ok");
+
+  Device gpu = openStandIn(9);
+  for (TileDevice *device : {simulator.get(), gpu.get()}) {
+    void *memory = nullptr;
+    char back[3] = {};
+    EXPECT_TRUE(Error(tileDeviceAllocate(device, SIZE_MAX, &memory)));
+    ASSERT_FALSE(Error(tileDeviceAllocate(device, 3, &memory)));
+    EXPECT_FALSE(Error(tileDeviceCopy(device, nullptr, memory, "ab", 3)));
+    EXPECT_FALSE(Error(tileDeviceCopy(device, nullptr, back, memory, 3)));
+    EXPECT_FALSE(Error(tileDeviceFree(device, memory)));
+    EXPECT_STREQ(back, "ab");
+  }
+}
+
+TEST(Embedding, ServesManyThreads) {
+  Kernel shared = compile(kFill).value;
+  Device device = openSimulator().value;
+  std::vector<std::jthread> threads;
+  for (int64_t stride = 1; stride <= 4; ++stride)
+    threads.emplace_back([&, stride] {
+      Kernel own = compile(kFill, {{"target", stride % 2 ? "sm_80" : "gfx942"}}).value;
+      for (const Kernel *kernel : {&shared, &own}) {
+        int64_t x[5] = {}, n = 2;
+        EXPECT_EQ(
+            describe(kernel->launch(device, nullptr,
+                                    {tileArray(x, TILE_INT64, 1, &n, &stride), tileInt(stride)})),
+            "ok");
+        EXPECT_EQ(x[0] + x[stride], 2 * stride);
+      }
+    });
+}
+
+} // namespace

@@ -1,0 +1,202 @@
+// The file of a saved kernel, and the variants that it holds.
+
+#include "Harness.h"
+#include "tile/Compiler/Save.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CRC.h"
+#include "llvm/Support/Endian.h"
+
+#include <fstream>
+
+namespace mlir::tile::runtime::test {
+namespace {
+
+using testing::HasSubstr;
+
+/// A kernel that has every field and every enumerator of version 1. Never change it.
+SavedKernel makeSample() {
+  using enum Opcode;
+  using enum DType;
+  Plan plan{.registers = {0, 0, 0, 0, 0, 0, -1, INT64_MIN, INT64_MAX, 300}};
+  for (Opcode opcode : {Add,
+                        Sub,
+                        Mul,
+                        FloorDiv,
+                        CeilDiv,
+                        TruncDiv,
+                        FloorMod,
+                        TruncMod,
+                        UnsignedDiv,
+                        UnsignedCeilDiv,
+                        UnsignedMod,
+                        ShiftLeft,
+                        ShiftRight,
+                        UnsignedShiftRight,
+                        And,
+                        Or,
+                        Xor,
+                        Either,
+                        Min,
+                        Max,
+                        UnsignedMin,
+                        UnsignedMax,
+                        Equal,
+                        NotEqual,
+                        Less,
+                        LessEqual,
+                        UnsignedLess,
+                        UnsignedLessEqual,
+                        DivisorMultiplier,
+                        DivisorShift,
+                        Copy,
+                        Select,
+                        Wrap,
+                        Fit,
+                        JumpUnless,
+                        Require,
+                        Opcode::Guard})
+    plan.instructions.push_back({opcode, Int32, 0, 0, 1, 2, 3});
+  for (DType type : {Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float8E4M3FN,
+                     Float8E5M2, Float16, BFloat16, Float32, Float64})
+    plan.instructions.push_back({Convert, Float32, static_cast<uint16_t>(type)});
+  plan.instructions.push_back({Float, Float64, findFloatFunction("math.sqrt").value_or(0)});
+  for (FloatOrder order : {kLess, kEqual, kGreater, kUnordered})
+    plan.instructions.push_back({CompareFloats, Float16, order});
+  plan.requirements = {
+      {{"café", {{"a.py", 1, 2}, {"b.py", 3, 4}}}, {{"m", "n", "<", Int8, 4, 5, 6}}}};
+  plan.guards = {{kNarrow}, {kGridFits}, {kBulk}, {kSmallValues}};
+  plan.programs = 7;
+  plan.clusters = 8;
+  plan.gridLocation = {{"a.py", 200, 6}};
+  plan.ctasPerProgram = 2;
+  plan.resident = 9;
+  plan.cooperative = true;
+  plan.parameters = {0, 1, 5, 0};
+  plan.workspaces = {{6, 9, true}};
+  plan.tensorMaps = {{0, 128, {1, 0}, {64, 8}, 3}};
+  plan.messages = {{{"holds", {}}}, 1, 2, {{{"is ", "\n"}, {{Float32, {2, 4}}}}}, 3, 4};
+  SavedVariant variant{{{1, true}, {}}, true, plan};
+  variant.codes = {{Format::Binary, {"cubin", "k", 128, 2, 4096}},
+                   {Format::Assembly, {"ptx", "k", 64}}};
+  return {{"k", "", {{"x", Float16, true, 2, true, {1, false}}, {"n", Int64}}, true},
+          {{"sm_80", {variant}}}};
+}
+
+/// What release 0.1 writes for the sample. Never change it.
+const std::string kFrozen = [] {
+  std::ifstream file(TILE_FROZEN "/every-field-1.twk", std::ios::binary);
+  return std::string(std::istreambuf_iterator<char>(file), {});
+}();
+
+std::string read(std::string_view bytes) { return describe(readSavedKernel(bytes, "k.twk")); }
+
+/// Gives edited bytes their right size and checksum.
+std::string reseal(std::string bytes) {
+  llvm::support::endian::write64le(&bytes[8], bytes.size());
+  size_t end = bytes.size() - 4;
+  llvm::support::endian::write32le(&bytes[end],
+                                   llvm::crc32(llvm::arrayRefFromStringRef(bytes).take_front(end)));
+  return bytes;
+}
+
+std::string addRecord(const std::string &record) {
+  return reseal(std::string(kFrozen).insert(kFrozen.size() - 4, record));
+}
+
+TEST(SavedFile, KeepsVersionOne) {
+  EXPECT_EQ(llvm::toHex(writeSavedKernel(makeSample())), llvm::toHex(kFrozen));
+  Result<SavedKernel> kernel = readSavedKernel(kFrozen, "k.twk");
+  ASSERT_EQ(describe(kernel), "ok");
+  EXPECT_EQ(writeSavedKernel(*kernel), kFrozen);
+  EXPECT_EQ(reseal(kFrozen), kFrozen);
+}
+
+TEST(SavedFile, RefusesEveryCutAndEveryFlippedBit) {
+  for (size_t k = 0; k < kFrozen.size(); ++k) {
+    ASSERT_THAT(read(kFrozen.substr(0, k)), HasSubstr("'k.twk' is truncated"));
+    for (int bit = 0; bit < 8; ++bit) {
+      std::string bytes = kFrozen;
+      bytes[k] = static_cast<char>(bytes[k] ^ 1 << bit);
+      ASSERT_THAT(read(bytes), HasSubstr(k < 8    ? "'k.twk' is not a saved kernel"
+                                         : k < 16 ? "bytes, and should have"
+                                                  : "'k.twk' is damaged: its checksum"));
+    }
+  }
+}
+
+TEST(SavedFile, TellsWhatIsNewerFromWhatIsOptional) {
+  std::string bytes = kFrozen;
+  bytes[16] = 2;
+  EXPECT_EQ(read(reseal(bytes)), "'k.twk' needs a newer runtime: it has format version 2, and "
+                                 "this one reads up to 1");
+  EXPECT_THAT(read(addRecord("\x64\x02hi")), HasSubstr("'k.twk' needs a newer runtime"));
+  EXPECT_EQ(read(addRecord("\x65\x02hi")), "ok");
+  EXPECT_EQ(read(addRecord("\x65\x03hi")), "'k.twk' is damaged: its records are malformed");
+}
+
+TEST(SavedFile, RefusesWhatIsOutOfRange) {
+  auto expect = [](const std::string &part, auto edit) {
+    SavedKernel kernel = makeSample();
+    edit(kernel, kernel.chips[0].variants[0]);
+    EXPECT_EQ(read(writeSavedKernel(kernel)), "'k.twk' is damaged: " + part + " is invalid");
+  };
+  expect("a parameter", [](auto &k, auto &) { k.signature.parameters[1].rank = 1; });
+  expect("the list of chips", [](auto &k, auto &) { k.chips.clear(); });
+  expect("a chip's list of variants", [](auto &k, auto &) { k.chips[0].variants.clear(); });
+  expect("a variant's list of facts", [](auto &, auto &v) { v.arrays[0].unitStride = 2; });
+  expect("the size of a CTA", [](auto &, auto &v) { v.codes[Format::Binary].cluster = 0; });
+  expect("a register", [](auto &, auto &v) { v.plan.workspaces[0].bytes = 10; });
+  expect("an instruction", [](auto &, auto &v) { v.plan.requirements.clear(); });
+  expect("a tensor map", [](auto &, auto &v) { v.plan.tensorMaps[0].axes[0] = 2; });
+  expect("a print or an assertion", [](auto &, auto &v) { v.plan.messages.log = 8; });
+  expect("the size of a launch", [](auto &, auto &v) { v.plan.ctasPerProgram = 0; });
+}
+
+SavedChip saveCopy(const std::string &stated) {
+  Source source{R"(!m = !tile.array<?x?xf32>
+    tile.kernel @copy(%x: !m )" +
+                stated + R"(, %y: !m) attributes {num_warps = 1} {
+      %n = tile.dim %x, 0 : !m
+      tile.grid (%i) in (%n) {
+        %v = tile.load %x[span %i, span %i] : !m -> tensor<16x16xf32>
+        tile.store %v, %y[span %i, span %i] : tensor<16x16xf32>, !m
+      }
+    })"};
+  std::vector<Note> warnings;
+  Result<SavedKernel> kernel = compileForSaving(source, {}, {{"gfx942"}}, warnings);
+  EXPECT_EQ(describe(kernel), "ok");
+  EXPECT_TRUE(warnings.empty());
+  return kernel->chips[0];
+}
+
+TEST(SavedVariants, OrdinaryCallsKeepTheirFacts) {
+  SavedChip chip = saveCopy("");
+  ArrayFacts rows{1, true}, columns{0, true}, ragged{1, false};
+  for (Specialization call : std::vector<Specialization>{{{rows, rows}, true},
+                                                         {{columns, rows}, true},
+                                                         {{rows, columns}, true},
+                                                         {{rows, rows}, false},
+                                                         {{ragged, ragged}, true}})
+    for (int dropped : {0, int{kNarrow}, kNarrow | kSmallValues | kGridFits}) {
+      call.dropped = dropped;
+      const SavedVariant &variant = chip.findVariant(call);
+      EXPECT_EQ(variant.arrays, call.arrays);
+      EXPECT_EQ(variant.disjoint, call.disjoint);
+      EXPECT_EQ(getAssumptions(variant.plan) & dropped, 0);
+      EXPECT_EQ(variant.plan.indexBits, dropped ? 64 : 32);
+    }
+  EXPECT_EQ(chip.findVariant({{rows, ragged}, true}).arrays, std::vector(2, ragged));
+
+  const SavedVariant &last = chip.findVariant({{columns, ragged}, false});
+  EXPECT_EQ(last.arrays, std::vector<ArrayFacts>(2));
+  EXPECT_FALSE(last.disjoint);
+  EXPECT_EQ(getAssumptions(last.plan), 0);
+}
+
+TEST(SavedVariants, StatedAlignmentSaysNothingOfAnUnknownAxis) {
+  EXPECT_EQ(saveCopy("{tile.aligned}").variants.back().arrays, std::vector<ArrayFacts>(2));
+}
+
+} // namespace
+} // namespace mlir::tile::runtime::test
