@@ -9,8 +9,8 @@ from ._matmul import get_columns
 from ._tiling import choose_tiling
 
 BLOCK = 128
-# Block scales are loaded this many steps early, which is longer than a trip to memory takes.
-AHEAD = 4
+# Block scales wait in shared memory, this many steps at a time, so that no step waits for a load.
+STEPS = 32
 
 
 @tw.kernel(group=8)
@@ -38,15 +38,13 @@ def _block_scaled(
     for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
         m, n, block = tw.span(i * BM, BM), tw.span(j * BN, BN), j * BN // BLOCK
         acc = tw.zeros((BM, BN), tw.float32)
-        ahead = [(scale_a[m, t], scale_b[t, block]) for t in tw.static_range(AHEAD)]
-        for first in range(0, steps, AHEAD):
-            scales = [of_a * of_b for of_a, of_b in ahead]
-            later = [first + AHEAD + t for t in tw.static_range(AHEAD)]
-            ahead = [(scale_a[m, t], scale_b[t, block]) for t in later]
-            for step in range(first, min(first + AHEAD, steps)):
-                k = tw.span(step * BLOCK, BLOCK)
-                acc += tw.dot(a[m, k], b[k, n]) * scales[0][:, None]
-                scales = scales[1:] + scales[:1]
+        scales, rows = tw.shared((STEPS, BM), tw.float32), tw.span(0, BM)
+        for first in range(0, steps, STEPS):
+            t = tw.span(first, STEPS)
+            scales[tw.span(0, STEPS), rows] = scale_a[m, t].T * scale_b[t, block][:, None]
+            for step in range(min(STEPS, steps - first)):
+                k, scale = tw.span((first + step) * BLOCK, BLOCK), scales[step, rows]
+                acc += tw.dot(a[m, k], b[k, n]) * scale[:, None]
         c[m, n] = acc
 
 

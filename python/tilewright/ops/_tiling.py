@@ -42,11 +42,9 @@ SQUARE_TILINGS = (
 
 
 def _get_choices(k: int, wide: bool) -> list[tuple[Tiling, float]]:
-    """Rows that straddle cache lines cost more to load, which only sharing CTAs can afford."""
-    return [
-        (tiling, speed * (0.8 if k % 64 and tiling.ctas == 1 else 1))
-        for tiling, speed in (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
-    ]
+    """Rows that straddle cache lines cost more to load, which only the largest tile can afford."""
+    largest, *others = (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
+    return [largest, *((tiling, speed * (0.85 if k % 64 else 1)) for tiling, speed in others)]
 
 
 def _estimate(tiling: Tiling, speed: float, batches: int, m: int, n: int) -> float:
@@ -88,6 +86,7 @@ def choose_parts(m: int, n: int, k: int) -> list[tuple[range, range]]:
     def time(rows: range, columns: range) -> float:
         shape = len(rows), len(columns)
         step = min(_estimate(*choice, 1, *shape) for choice in _get_choices(k, wide=True))
+        step /= choose_tiling(1, *shape, k, "float16", "sm_90a").splits
         return k * max(step, sum(shape) / ELEMENTS_PER_MICROSECOND) + LAUNCH_MICROSECONDS
 
     cuts = [cut(rows, columns) for rows in (m, m - m % 256) for columns in (n, n - n % 256)]
