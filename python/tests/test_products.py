@@ -226,6 +226,42 @@ def test_a_barrier_in_the_loop_does_not_end_a_product_in_flight(run, step):
     check(c, product(a.sum(0), b[0]) + b[1])
 
 
+def test_a_barrier_does_not_end_a_copy_in_flight(run):
+    @tw.kernel
+    def overwrite(x, y, c):
+        for _ in tw.grid(1):
+            n = tw.span(0, 64)
+            y[n] = 1
+            a, shifted = x[n, n], y[tw.span(1, 64)]
+            x[tw.span(1, 64), n] = 2
+            c[n, n] = tw.dot(a, a) + shifted
+
+    x, c = whole((64, 64), "float16"), np.zeros((64, 64), "float32")
+    expected = product(x, x) + (np.arange(64) < 63)
+    run(overwrite, x, np.zeros(64, "float32"), c)
+    check(c, expected)
+
+
+@hopper
+def test_a_producer_is_not_held_up_by_accesses_that_are_apart(run):
+    @tw.kernel
+    def beside(a, x):
+        for i in tw.grid(len(x)):
+            n = tw.span(0, 128)
+            acc = tw.dot(x[i, 0, n, n], x[i, 0, n, n])
+            for t in range(len(a)):
+                acc = tw.dot(a[t, n, tw.span(0, 16)], a[t, tw.span(0, 16), n], acc)
+            x[i, 1, n.index ^ 1, n] = acc
+
+    a, x = whole((3, 128, 128), "float16"), whole((3, 2, 128, 128), "float16", 1)
+    assert "bulk copies" in notes(beside, a, x, num_ctas=2)
+    run(beside, a, x, num_ctas=2, num_stages=2, max_grid=2)
+    check(
+        x[:, 1, np.arange(128) ^ 1],
+        product(x[:, 0], x[:, 0]) + product(a[:, :, :16], a[:, :16]).sum(0),
+    )
+
+
 def test_a_loop_that_writes_its_operand_is_not_read_ahead(run):
     @tw.kernel
     def powers(x, y, w):

@@ -103,8 +103,19 @@ private:
       orderBefore(op, touches, open);
       merge(open, touches);
     }
+    if (auto wait = dyn_cast<CopyWaitOp>(op))
+      reopenSources(wait, open);
     for (Region &region : op->getRegions())
       visit(region, open);
+  }
+
+  /// Copies read their sources until the wait, past any barrier before it.
+  void reopenSources(CopyWaitOp wait, Touches &open) const {
+    for (Value buffer : wait.getBuffers())
+      for (Operation *user : buffer.getUsers())
+        for (const Touch &touch : getTouches(user))
+          if (touch.array)
+            merge(open, touch);
   }
 
   void visitLoop(Operation *loop, Touches &open) {
@@ -194,7 +205,9 @@ private:
   static bool isApart(const Touch &earlier, const Touch &later) {
     auto a = dyn_cast<AccessOpInterface>(earlier.op);
     auto b = dyn_cast<AccessOpInterface>(later.op);
-    return earlier.isCurrent && a && b && !isa<CopyOp>(*a) && !isa<CopyOp>(*b) && areApart(a, b);
+    // A copy's indices describe its source, not its buffer.
+    return earlier.isCurrent && a && b && (later.array || (!isa<CopyOp>(*a) && !isa<CopyOp>(*b))) &&
+           areApart(a, b);
   }
 
   /// Atomics of one kind commute, unless someone looks at what they return.
