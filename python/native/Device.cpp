@@ -2,7 +2,6 @@
 
 #include "Bindings.h"
 
-#include "tile/Compiler/Compiler.h"
 #include "tile/Simulator/Simulator.h"
 #include "tile/Target/Chip.h"
 
@@ -35,12 +34,12 @@ static Device openHip(int ordinal) {
   return makeDevice(gpu, gpu.get());
 }
 
-static Device openSimulator(uint64_t seed) {
+static Device openSimulator(std::string target, uint64_t seed) {
   auto handleSignals = [] {
     nb::gil_scoped_acquire acquired;
     return PyErr_CheckSignals() != 0;
   };
-  return makeDevice(sim::createSimulator(CompileOptions().target, seed, handleSignals), nullptr);
+  return makeDevice(sim::createSimulator(std::move(target), seed, handleSignals), nullptr);
 }
 
 static uintptr_t allocate(const Device &self, int64_t bytes) {
@@ -75,7 +74,7 @@ void bindDevice(nb::module_ &module) {
   nb::class_<Device>(module, "Device")
       .def_static("cuda", openCuda, nb::arg("ordinal"))
       .def_static("hip", openHip, nb::arg("ordinal"))
-      .def_static("simulator", openSimulator, nb::arg("seed"))
+      .def_static("simulator", openSimulator, nb::arg("target"), nb::arg("seed"))
       .def_prop_ro("target", [](const Device &self) { return self.device->getDefaultTarget(); })
       .def_prop_ro("name",
                    [](const Device &self) { return self.gpu ? self.gpu->getName() : "simulator"; })

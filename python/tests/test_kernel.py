@@ -281,6 +281,16 @@ def test_the_manuals_examples(tmp_path):
     assert {"scale", "double"} <= runpy.run_path(str(tmp_path / "examples.py")).keys()
 
 
+def test_the_environment_names_the_simulated_chip(monkeypatch):
+    arguments = np.zeros(1, "int32"), 1
+    monkeypatch.setenv("TILEWRIGHT_TARGET", "gfx1201")
+    assert "for gfx1201" in str(tw.from_mlir(FILL).explain(*arguments))
+    assert "for sm_80" in str(tw.from_mlir(FILL).options(target="sm_80").explain(*arguments))
+    monkeypatch.setenv("TILEWRIGHT_TARGET", "gfx")
+    with pytest.raises(tw.LaunchError, match="TILEWRIGHT_TARGET must be one of sm_80, "):
+        tw.from_mlir(FILL)(*arguments)
+
+
 def test_a_bad_seed(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_SEED", "random")
     with pytest.raises(tw.LaunchError, match="TILEWRIGHT_SEED must be a number"):

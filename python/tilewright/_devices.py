@@ -6,16 +6,16 @@ from . import _native
 from ._arrays import CUDA, HOST, ROCM, Home, describe_home
 from ._errors import LaunchError
 
-# GPUs by their home, and simulators by the host's type and their seed.
-_opened: dict[tuple[int, int], _native.Device] = {}
+# GPUs by their home, and simulators by their default target and their seed.
+_opened: dict[tuple[int | str, int], _native.Device] = {}
 
 
 def open_device(home: Home) -> _native.Device:
     """The GPU that holds such arrays, or the simulator for the host's."""
     kind, ordinal = home
     if home == HOST:
-        key = kind, _read_seed()
-        return _opened.get(key) or _opened.setdefault(key, _native.Device.simulator(key[1]))
+        key = _read_target(), _read_seed()
+        return _opened.get(key) or _opened.setdefault(key, _native.Device.simulator(*key))
     if kind in (CUDA, ROCM):
         open_gpu = _native.Device.cuda if kind == CUDA else _native.Device.hip
         return _opened.get(home) or _opened.setdefault(home, open_gpu(ordinal))
@@ -23,6 +23,14 @@ def open_device(home: Home) -> _native.Device:
         f"kernels cannot be launched on {describe_home(home)}; "
         "they run on NVIDIA and AMD GPUs, and on the simulator for arrays on the CPU"
     )
+
+
+def _read_target() -> str:
+    target = os.environ.get("TILEWRIGHT_TARGET") or "sm_90a"
+    if target not in _native.TARGETS:
+        choices = ", ".join(_native.TARGETS)
+        raise LaunchError(f"TILEWRIGHT_TARGET must be one of {choices}, not {target!r}")
+    return target
 
 
 def _read_seed() -> int:
