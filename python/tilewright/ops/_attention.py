@@ -5,7 +5,7 @@ from typing import Any
 
 import tilewright as tw
 
-from ._host import check_array, empty, tile_size
+from ._host import check_array, empty, find_target, tile_size
 
 MAX_DIM = 256
 
@@ -73,6 +73,9 @@ def attention(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
 
     d, dv = tile_size(dim, 16, MAX_DIM), tile_size(dim_v, 16, MAX_DIM)
     rows, columns = tile_size(length, 64, 128), 128 if max(d, dv) <= 128 else 64
+    if (target := find_target(q)).startswith("gfx"):
+        # Keys and values wait in registers there, of which gfx1201 has the fewest.
+        columns = 32 if target == "gfx1201" or max(d, dv) > 128 else 64
     if dtype == "float32":
         rows = columns = 16 if max(d, dv) > 128 else 32
     out = empty(q, (batch, heads, length, dim_v))
