@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 
+import ml_dtypes  # noqa: F401 (gives NumPy the names of its dtypes)
 import numpy as np
 
 
@@ -22,7 +23,7 @@ class Arguments:
         self.random, self.tidiness = random, tidiness
         self.scalars, self.views, self.allocations = {}, {}, {}
 
-    def add(self, name, shape, dtype):
+    def add(self, name, shape, dtype, is_written=True):
         pick, word = self.random.choice, 16 // np.dtype(dtype).itemsize
 
         def tidy():
@@ -41,6 +42,13 @@ class Arguments:
                 strides[axis], offset = -reach, offset + reach * max(shape[axis] - 1, 0)
             reach *= max(shape[axis], 1)
             reach = math.ceil(reach / word) * word if tidy() else reach + pick([0, 0, 1, 2])
+        if not is_written and self.random.random() < 0.15:
+            # An axis repeats its elements, overlaps another axis or is empty.
+            shape, axis = list(shape), self.random.choice(order)
+            if strides[axis] > word and self.random.random() < 0.7:
+                strides[axis] = pick([0, word])
+            else:
+                shape[axis] = 0
         self.allocations[name] = dtype, reach + 4 * word + 4, self.random.getrandbits(32)
         self.views[name] = View(name, tuple(shape), tuple(strides), offset)
 

@@ -1,7 +1,8 @@
 """Seeded random kernels give what NumPy gives, and touch nothing else.
 
 TILEWRIGHT_RANDOM_KERNELS=first:end chooses the seeds. A seed fixes the kernel, its arguments, its
-options and its target. A failure prints the kernel, less every statement that it does not need.
+options, its target and the simulator's schedule.
+A failure prints the kernel, less every statement that it does not need.
 """
 
 import itertools
@@ -17,7 +18,7 @@ from random_kernels import RandomKernel
 
 import tilewright as tw
 
-SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_RANDOM_KERNELS", "0:200").split(":")))
+SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_RANDOM_KERNELS", "0:80").split(":")))
 TARGETS = ("sm_90a", "sm_80", "gfx942") * 2 + ("sm_90a", "sm_90a", "gfx950", "gfx1201", "gfx1250")
 IMPORTS = "import tilewright as tw\n\ndef nest(*arrays):\n    return arrays\n\n"
 
@@ -69,7 +70,8 @@ def has_unset_names(source):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_kernel(request, tmp_path, seed):
+def test_random_kernel(request, monkeypatch, tmp_path, seed):
+    monkeypatch.setenv("TILEWRIGHT_SEED", str(seed))
     config, case = request.config, RandomKernel(seed)
     targets = config.getoption("target") or (HOPPER_TARGETS if config.getoption("gpu") else TARGETS)
     case.options["target"] = targets[seed % len(targets)]

@@ -1,0 +1,261 @@
+"""Writes the scalars, indices and tiles of a random kernel, and the arrays that they need."""
+
+import dataclasses
+import math
+import random
+
+from random_arguments import Arguments
+
+ATOMIC = ["int32", "uint32", "int64", "uint64", "float32", "float64"]
+FACTORS = ["float16"] * 3 + ["bfloat16", "float32", "float64", "int8", "uint8"]
+FACTORS += ["float8_e4m3fn", "float8_e5m2"]
+DTYPES = [*ATOMIC, *FACTORS, "int16", "uint16", "bool"]
+FAR = [2**31 - 3, 2**32, 2**32 + 1, -(2**32), -(2**31), 2**62, 2**63 - 2, -(2**63)]
+MAX_ELEMENTS = 4096
+
+
+@dataclasses.dataclass
+class Array:
+    name: str
+    extents: tuple
+    dtype: str
+    kind: str  # "input", "private", "shared", "output" or "tally"
+    prefix: tuple = ()
+
+    def whole(self):
+        return f"{self.name}[p]" if self.prefix else self.name
+
+    def at(self, index):
+        return f"({', '.join([*self.prefix, *index])},)"
+
+
+@dataclasses.dataclass
+class Scope:
+    scalars: list
+    tiles: list  # (name, shape, dtype)
+    arrays: list
+    places: list  # (array, index, shape) of earlier accesses that repeat no element
+
+    def inner(self):
+        return Scope(*map(list, vars(self).values()))
+
+
+class RandomTiles:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.pick, self.names = self.random.choice, 0
+        self.grid = self.pick([(1, 1), (1, 1), (1, 2), (3, 1), (2, 2), (1, 5)])
+        # Few sizes and dtypes in one kernel, so that its statements meet.
+        sizes = self.pick([[1, 2, 4, 8, 16], [2, 8, 16, 32, 64, 256], [16, 32, 64, 64, 128]])
+        self.sizes = self.random.choices(sizes, k=3)
+        self.dtypes = [self.pick(DTYPES), self.pick(ATOMIC), self.pick(FACTORS)]
+        # The fast routes of products need much to be tidy at once.
+        self.multiplies = self.chance(0.35)
+        self.tidiness = self.pick([0.9, 0.97, 0.99] if self.multiplies else [0.3, 0.8, 0.97])
+        self.arguments = Arguments(self.random, self.tidiness)
+        self.arguments.scalars.update(n=self.pick([0, 1, 2, 3, 3, 5]), far=self.pick(FAR))
+        self.scope = Scope(["p", "n"], [], [], [])
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def tidy(self):
+        return self.chance(self.tidiness)
+
+    def name(self, letter):
+        self.names += 1
+        return f"{letter}{self.names}"
+
+    def shape(self, rank=None):
+        rank = self.pick([0, 1, 1, 2, 2, 2, 2, 3, 4]) if rank is None else rank
+        shape = [self.pick(self.sizes) for _ in range(rank)]
+        while math.prod(shape) > MAX_ELEMENTS:
+            shape[shape.index(max(shape))] //= 4
+        return tuple(shape)
+
+    # Scalars and indices
+
+    def scalar(self):
+        a, b = self.random.choices(self.scope.scalars, k=2)
+        return self.pick([a, a, f"({a} - 1)", f"({a} + {b}) % 3", f"({a} * 2 - {b})", f"{a} // 2"])
+
+    def condition(self):
+        if self.chance(0.25):
+            return f"{self.wide((), 1)} > 0"
+        return f"{self.scalar()} {self.pick(['<', '!=', '>='])} {self.pick([1, 2])}"
+
+    def start(self, size, extent):
+        blocks = max(extent // size, 1)
+        if self.tidy():
+            s = self.pick(self.scope.scalars)
+            return self.pick([0, self.random.randrange(blocks) * size, f"{s} % {blocks} * {size}"])
+        near, step = self.random.randint(-size // 2, extent // 2), self.pick([1, 2, 4, 8, size])
+        moving = f"{self.scalar()} * {step}"
+        return self.pick([near, near, moving, moving, f"{moving} + {near}", self.pick(["far", 1])])
+
+    def position(self, extent):
+        if self.tidy():
+            return self.pick([str(self.random.randrange(extent)), f"{self.scalar()} % {extent}"])
+        return self.pick([self.scalar()] * 5 + ["far"])
+
+    def index(self, extents, shape, distinct):
+        """An entry for each of `extents`, which together give a tile of `shape`."""
+        axes = sorted(self.random.sample(range(len(extents)), len(shape)))
+        if self.tidy():
+            axes = range(len(extents) - len(shape), len(extents))
+        first = self.random.randint(0, len(shape))
+        gathered = range(first, min(first + self.pick([1, 1, 2]), len(shape)))
+        gathered = () if self.tidy() or self.chance(0.4) else gathered
+        index = [self.position(extent) for extent in extents]
+        for number, (axis, size) in enumerate(zip(axes, shape, strict=True)):
+            index[axis] = f"tw.span({self.start(size, extents[axis])}, {size})"
+            if number not in gathered:
+                continue
+            order = f"tw.arange({size}) * {self.pick([1, 3, -1])} + {self.scalar()}"
+            if not distinct and self.chance(0.6):
+                order = f"{self.tile((size,), 'int32', 1)} * 5 + tw.arange({size})"
+            order = f"(({order}) % {size} + {self.pick([0, 0, -1, 3])})"
+            form = tuple(size if other == number else 1 for other in gathered)
+            dtype = self.pick(["int16", "uint16", "int32", "uint32", "int64", "int64"])
+            if dtype == "int64" and self.chance(0.3):
+                order = f"tw.where(tw.arange({size}) % 3 == 1, far, {order})"
+            index[axis] = f"{order}.astype({dtype!r}).reshape{form}"
+        return index
+
+    # Arrays
+
+    def new_array(self, extents, dtype, kind):
+        array = Array(self.name(kind[:2]), tuple(extents), dtype, kind)
+        if kind in ("input", "tally"):
+            self.arguments.add(array.name, extents, dtype, is_written=kind == "tally")
+        else:
+            self.arguments.add(array.name, (math.prod(self.grid), *extents), dtype)
+            array.prefix = ("p",)
+        return array
+
+    def extents(self, shape):
+        extents = [self.pick([1, 2, 3]) for _ in range(self.pick([0, 0, 1]) if shape else 1)]
+        for size in shape:
+            roomy = size * self.pick([1, 1, 2] if len(shape) < 3 else [1])
+            extents.append(roomy if self.tidy() else max(roomy + self.random.randint(-5, 5), 1))
+        return extents
+
+    def place(self, shape, dtypes, writes):
+        """An array, and an index into it. Earlier ones are likely, to make hazards."""
+
+        def suits(array):
+            return array.dtype in dtypes and not (writes and array.kind == "input")
+
+        earlier = [(a, i) for a, i, s in self.scope.places if s == shape and suits(a)]
+        if earlier and self.chance(0.4):
+            return self.pick(earlier)
+        arrays = [a for a in self.scope.arrays if suits(a) and len(a.extents) >= len(shape)]
+        if arrays and self.chance(0.75):
+            array = self.pick(arrays[-3:])
+        else:
+            kind = "private" if writes or self.chance(0.4) else "input"
+            array = self.new_array(self.extents(shape), self.pick(dtypes), kind)
+            self.scope.arrays.append(array)
+        distinct = writes or self.chance(0.5)
+        index = self.index(array.extents, shape, distinct)
+        if distinct:
+            self.scope.places.append((array, index, shape))
+        return array, index
+
+    def mask(self, shape):
+        if self.tidy() or self.chance(0.4):
+            return ""
+        if not shape or self.chance(0.5):
+            return f", mask={self.tile(shape, 'bool', 1)}"
+        edge = self.random.randrange(shape[-1] + 1)
+        return f", mask=tw.arange({shape[-1]}) < {edge} + {self.scalar()}"
+
+    # Tiles
+
+    def convert(self, text, dtype):
+        """Brings any whole numbers into the range that every dtype of that sign holds."""
+        if dtype == "bool":
+            return f"({text} % 3 != 0)"
+        return f"({text} % 7{'' if dtype[0] == 'u' else ' - 3'}).astype({dtype!r})"
+
+    def wide(self, shape, depth, dtype=None):
+        """A tile in a dtype of arithmetic, where NumPy and the language agree."""
+        tile = self.tile(shape, self.pick(self.dtypes), depth)
+        return f"{tile}.astype({dtype or self.pick(['int64', 'float32'])!r})"
+
+    def tile(self, shape, dtype, depth):
+        kinds = [self.variable, self.variable, self.load, self.load]
+        if depth > 0:
+            kinds += [self.arithmetic, self.selection, self.reduction]
+            kinds += [self.rearranged] * 2 + [self.scan, self.positions] if shape else []
+            kinds += [self.small_product] * 2 if len(shape) == 2 else []
+        return self.pick(kinds)(shape, dtype, depth - 1)
+
+    def variable(self, shape, dtype, depth):
+        known = [t for t in self.scope.tiles if math.prod(t[1]) == math.prod(shape)]
+        if not known:
+            return self.load(shape, dtype, depth)
+        name, its_shape, its_dtype = self.pick(known)
+        name += "" if its_shape == shape else f".reshape({shape})"
+        return name if its_dtype == dtype else self.convert(f"{name}.astype('int64')", dtype)
+
+    def load(self, shape, dtype, depth):
+        array, index = self.place(shape, [dtype], writes=False)
+        fill = "" if self.tidy() else f", fill={True if dtype == 'bool' else 2}"
+        return f"tw.load({array.name}, {array.at(index)}{fill}{self.mask(shape)})"
+
+    def arithmetic(self, shape, dtype, depth):
+        wide = self.pick(["int64", "float32"])
+        narrow = tuple(self.pick([size, size, 1]) for size in shape)
+        a, b = self.wide(shape, depth, wide), self.wide(narrow, depth, wide)
+        return self.convert(f"({a} * 2 + {b})", dtype)
+
+    def selection(self, shape, dtype, depth):
+        a, b = self.tile(shape, dtype, depth), self.tile(shape, dtype, depth)
+        if self.chance(0.3):
+            return f"({a} if {self.condition()} else {b})"
+        return f"tw.where({self.wide(shape, depth)} > 0, {a}, {b})"
+
+    def rearranged(self, shape, dtype, depth):
+        order = self.random.sample(range(len(shape)), len(shape))
+        source = tuple(shape[order.index(axis)] for axis in range(len(shape)))
+        if self.chance(0.5):
+            return f"{self.tile(source, dtype, depth)}.permute{tuple(order)}"
+        if self.chance(0.4):
+            source = tuple(self.pick([size, 1]) for size in shape)
+            return f"tw.broadcast_to({self.tile(source, dtype, depth)}, {shape})"
+        rows = min(self.pick(self.sizes), math.prod(shape))
+        source = self.pick([source, (math.prod(shape),), (rows, math.prod(shape) // rows)])
+        return f"{self.tile(source, dtype, depth)}.reshape{shape}"
+
+    def positions(self, shape, dtype, depth):
+        return self.convert(
+            f"(tw.arange({math.prod(shape)}).reshape{shape} * 3 // 2 + {self.scalar()})", dtype
+        )
+
+    def reduction(self, shape, dtype, depth):
+        axis = self.random.randint(0, len(shape))
+        size = min(self.pick(self.sizes), max(MAX_ELEMENTS // math.prod(shape), 1))
+        source = self.wide((*shape[:axis], size, *shape[axis:]), depth)
+        form = self.pick(["sum({}, {})", "max({}, {})", "argmin({}, {})", "reduce({}, {}, last)"])
+        return self.convert(f"tw.{form.format(source, axis)}", dtype)
+
+    def scan(self, shape, dtype, depth):
+        form = self.pick(["cumsum({}, {}, reverse={})", "scan({}, {}, last, reverse={})"])
+        axis = self.random.randrange(len(shape))
+        return self.convert(
+            f"tw.{form.format(self.wide(shape, depth), axis, self.chance(0.3))}", dtype
+        )
+
+    def zeros(self, shape, factor):
+        dtype = "int32" if "int" in factor else "float64" if factor == "float64" else "float32"
+        return f"tw.full({shape}, 0, {dtype!r})"
+
+    def product(self, a, b, acc, factor):
+        precision = ", precision='tf32'" if factor == "float32" and self.chance(0.5) else ""
+        return f"tw.dot({a}, {b}, {acc}{precision})"
+
+    def small_product(self, shape, dtype, depth):
+        factor, k = self.dtypes[2], min(self.pick(self.sizes), max(MAX_ELEMENTS // max(shape), 1))
+        a, b = self.tile((shape[0], k), factor, depth), self.tile((k, shape[1]), factor, depth)
+        return self.convert(self.product(a, b, self.zeros(shape, factor), factor), dtype)
