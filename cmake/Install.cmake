@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Tile)
-set(installed_tools tile-compile tile-opt)
+set(installed_tools tile-compile tile-layout tile-lsp-server tile-opt)
 
 # tile_install(<component> <name>): the library tile-<component> as Tile::<name>, with its headers.
 function(tile_install component name)
