@@ -27,3 +27,18 @@ tile_fuzzer(tile-fuzz-syntax SyntaxFuzzer.cpp
   LINK
   TileDialect
 )
+
+tile_fuzzer(tile-fuzz-saved SavedFuzzer.cpp
+  CHECK
+  Runtime/Binding.cpp
+  Runtime/Evaluation.cpp
+  Runtime/Kernel.cpp
+  Runtime/MessageLog.cpp
+  Runtime/Numbers.cpp
+  Runtime/Saved.cpp
+  Runtime/SavedChecks.cpp
+  Runtime/SavedFile.cpp
+  LINK
+  TileRuntime
+  z
+)
