@@ -82,9 +82,11 @@ static llvm::MapVector<Operation *, Request> collectRequests(Operation *kernel) 
   kernel->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (auto shared = dyn_cast<SharedOp>(op)) {
       Request &request = requests[op] = {getSharedBytes(op)};
-      if (shared.getType().getLayout())
+      // A buffer is a whole number of matrices, so aligning it to one of them wastes nothing.
+      if (LayoutAttr layout = shared.getType().getLayout())
         request.alignment =
-            std::clamp<int64_t>(llvm::PowerOf2Ceil(request.bytes), 128, kSwizzleBytes);
+            std::clamp(layout.getValue()[Level::Offset].count() * getElementBytes(shared.getType()),
+                       request.alignment, kSwizzleBytes);
     } else if (int64_t bytes = getSharedBytes(op)) {
       requests[op] = {.bytes = bytes, .lifetime = timeline.of(isa<RingOp>(op) ? kernel : op)};
     }

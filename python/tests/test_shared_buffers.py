@@ -1,0 +1,41 @@
+"""Buffers that take three quarters of a chip's shared memory compile, whatever else needs some."""
+
+import numpy as np
+
+import tilewright as tw
+
+CHIP_BYTES = {"sm_80": 166_912, "sm_90a": 232_448, "gfx950": 163_840, "gfx1250": 327_680}
+
+
+def allowance(target):
+    return CHIP_BYTES.get(target, 65_536) * 3 // 4
+
+
+def test_products_and_collectives_make_do_with_the_rest(run, target):
+    @tw.kernel
+    def crowded(a, c, ROWS: tw.Const):
+        for _ in tw.grid(1):
+            n, buffer = tw.span(0, 128), tw.shared((ROWS, 128), tw.float16)
+            buffer[n, n] = a[n, n]
+            c[n, n] = tw.cumsum(tw.dot(a[n, n], buffer[n, n]).T, 0) + buffer[n, n]
+
+    a = np.random.default_rng(0).integers(-2, 3, (128, 128)).astype("float16")
+    c, wide = np.zeros((128, 128), "float32"), a.astype("float64")
+    run(crowded, a, c, allowance(target) // 256)
+    np.testing.assert_array_equal(c, (wide @ wide).T.cumsum(0) + wide)
+
+
+def test_small_buffers_are_not_padded_out_of_the_allowance(run, target):
+    @tw.kernel
+    def many(a, c, COUNT: tw.Const):
+        for _ in tw.grid(1):
+            m, n = tw.span(0, 2), tw.span(0, 4)
+            buffers = [tw.shared((129, 2, 4), tw.int8) for _ in tw.static_range(COUNT)]
+            for buffer in buffers:
+                buffer[128, m, n] = a[m, n]
+            c[m, n] = sum([buffer[128, m, n] for buffer in buffers])
+
+    a, c = np.arange(8, dtype="int8").reshape(2, 4), np.zeros((2, 4), "int32")
+    count = allowance(target) // (129 * 8)
+    run(many, a, c, count)
+    np.testing.assert_array_equal(c, count * a.astype("int32"))
