@@ -47,8 +47,9 @@ def _get_choices(k: int, wide: bool) -> list[tuple[Tiling, float]]:
     return [largest, *((tiling, speed * (0.85 if k % 64 else 1)) for tiling, speed in others)]
 
 
-def _estimate(tiling: Tiling, speed: float, batches: int, m: int, n: int) -> float:
+def _estimate(choice: tuple[Tiling, float], batches: int, m: int, n: int) -> float:
     """The microseconds until the last wave of CTAs ends, for each step along k."""
+    tiling, speed = choice
     waves = math.ceil(tiling.count_ctas(batches, m, n) / MULTIPROCESSORS)
     area = tiling.rows * sum(tiling.widths) / tiling.ctas
     return waves * area / speed / PRODUCTS_PER_MICROSECOND
@@ -64,7 +65,7 @@ def choose_tiling(
     elif target != "sm_90a":
         best = Tiling(tile_size(m, 64, 128), (tile_size(n, 64, 128),), 64)
     else:
-        best, _ = min(_get_choices(k, wide), key=lambda choice: _estimate(*choice, batches, m, n))
+        best, _ = min(_get_choices(k, wide), key=lambda choice: _estimate(choice, batches, m, n))
         if "8" in dtype:
             best = best._replace(depth=128)
     idle = MULTIPROCESSORS // max(best.count_ctas(batches, m, n), 1)
@@ -85,7 +86,7 @@ def choose_parts(m: int, n: int, k: int) -> list[tuple[range, range]]:
 
     def time(rows: range, columns: range) -> float:
         shape = len(rows), len(columns)
-        step = min(_estimate(*choice, 1, *shape) for choice in _get_choices(k, wide=True))
+        step = min(_estimate(choice, 1, *shape) for choice in _get_choices(k, wide=True))
         step /= choose_tiling(1, *shape, k, "float16", "sm_90a").splits
         return k * max(step, sum(shape) / ELEMENTS_PER_MICROSECOND) + LAUNCH_MICROSECONDS
 

@@ -24,6 +24,7 @@ tile_library(TileTransforms
   PipelineLoops.cpp
   Prefetch.cpp
   PrefetchRegisters.cpp
+  ProductWaits.cpp
   Specialize.cpp
   StageOperands.cpp
   SetTarget.cpp

@@ -1,7 +1,6 @@
 // Feeds the products in loops from rings of asynchronous copies.
 
 #include "Rings.h"
-#include "tile/Analysis/Effects.h"
 #include "tile/Analysis/Machine.h"
 #include "tile/Analysis/SharedSpace.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
@@ -56,45 +55,6 @@ int64_t growBuffers(ArrayRef<CopyGroup> groups, Operation *place, int64_t most,
     if (slots == 1 || placeShared(kernel).totalBytes <= available)
       return slots;
   }
-}
-
-static bool canStayInFlight(MmaOp product, scf::ForOp loop, ArrayRef<CopyGroup> rings) {
-  auto carried = dyn_cast<BlockArgument>(product.getAcc());
-  if (product->getParentOp() != loop || !carried || carried.getOwner() != loop.getBody() ||
-      !carried.hasOneUse() || !product->hasOneUse() ||
-      loop.getTiedLoopYieldedValue(carried)->get() != product)
-    return false;
-  return llvm::all_of(product->getOperands().take_front(2), [&](Value operand) {
-    auto slice = operand.getDefiningOp<SliceOp>();
-    // An fp8 product's sum is promoted at once.
-    if (!slice || slice.getType().getTile().getElementType().isFloat(8))
-      return false;
-    return !mayWrite(loop, slice.getBuffer()) || llvm::any_of(rings, [&](CopyGroup group) {
-      return llvm::is_contained(group.wait.getBuffers(), slice.getBuffer());
-    });
-  });
-}
-
-ProductWaits overlapProducts(scf::ForOp loop, ArrayRef<CopyGroup> rings) {
-  SmallVector<MmaOp> products;
-  loop.walk([&](MmaOp product) { products.push_back(product); });
-  if (!llvm::all_of(products, [&](MmaOp product) { return canStayInFlight(product, loop, rings); }))
-    return {};
-  ProductWaits waits;
-  OpBuilder builder(loop.getContext());
-  auto waitFor = [&](Value acc, size_t pending) {
-    auto wait = MmaWaitOp::create(builder, acc.getLoc(), pending, acc);
-    acc.replaceAllUsesExcept(wait, wait);
-    return wait;
-  };
-  for (MmaOp product : products) {
-    product.setAsync(true);
-    builder.setInsertionPointAfter(waits.inside ? waits.inside.getOperation() : products.back());
-    waits.inside = waitFor(product, products.size());
-    builder.setInsertionPointAfter(waits.after ? waits.after.getOperation() : loop);
-    waits.after = waitFor(loop.getTiedLoopResult(cast<BlockArgument>(product.getAcc())), 0);
-  }
-  return waits;
 }
 
 namespace {

@@ -37,6 +37,10 @@ struct ProductWaits {
 /// nothing else to use their accumulators. Otherwise changes nothing, and gives null ops.
 ProductWaits overlapProducts(scf::ForOp loop, ArrayRef<CopyGroup> rings);
 
+/// Lets a product that reads only rings stay in flight until its result is needed, so that the
+/// arithmetic in between hides behind it. The slots that it frees are released after the wait.
+void deferWait(MmaOp product, RolesOp roles);
+
 /// Hands the copies that the copy engine can make to a producer thread.
 void specializeWarps(KernelOp kernel);
 

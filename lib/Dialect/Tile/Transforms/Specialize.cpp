@@ -5,6 +5,7 @@
 // slots. That is safe because nothing that it reads is written by the kernel.
 
 #include "BulkCopy.h"
+#include "ProducerSlice.h"
 #include "Rings.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
@@ -24,126 +25,6 @@ static constexpr int64_t kGroupWarps = 4;
 static constexpr int64_t kReservedBytes = 1024;
 
 namespace {
-
-/// The part of the launch that the producer repeats.
-class ProducerSlice {
-public:
-  explicit ProducerSlice(Operation *root) : root(root) {}
-
-  /// Adds what decides whether `op` runs, and `inputs`. Fails if a producer cannot compute those.
-  bool add(Operation *op, ValueRange inputs) {
-    SmallVector<Value> work(inputs);
-    if (!addControl(op->getParentOp(), work))
-      return false;
-    while (!work.empty()) {
-      Value value = work.pop_back_val();
-      Operation *owner =
-          value.getDefiningOp() ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
-      if (root->isProperAncestor(owner) && values.insert(value).second &&
-          !addValue(value, owner, work))
-        return false;
-    }
-    return true;
-  }
-
-  void keep(Operation *op) { ops.insert(op); }
-
-  /// Copies the slice's part of `block`, but for its terminator.
-  void clone(Block &block, OpBuilder &builder, IRMapping &mapping) const {
-    for (Operation &op : block) {
-      if (!ops.contains(&op))
-        continue;
-      if (op.getNumRegions() == 0)
-        builder.clone(op, mapping);
-      else
-        cloneControl(&op, builder, mapping);
-    }
-  }
-
-private:
-  bool addControl(Operation *op, SmallVector<Value> &work) {
-    for (; op != root && ops.insert(op).second; op = op->getParentOp()) {
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        work.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
-      else if (auto branch = dyn_cast<scf::IfOp>(op))
-        work.push_back(branch.getCondition());
-      else
-        return false;
-    }
-    return true;
-  }
-
-  bool addValue(Value value, Operation *owner, SmallVector<Value> &work) {
-    if (isa<RankedTensorType>(value.getType()))
-      return false;
-    if (owner->getNumRegions() == 0) {
-      auto load = dyn_cast<LoadOp>(owner);
-      ops.insert(owner);
-      llvm::append_range(work, owner->getOperands());
-      return (load ? !mayWrite(root, load.getArray()) : isMemoryEffectFree(owner)) &&
-             addControl(owner->getParentOp(), work);
-    }
-    if (!addControl(owner, work))
-      return false;
-    auto loop = dyn_cast<scf::ForOp>(owner);
-    if (auto result = dyn_cast<OpResult>(value)) {
-      for (Region &region : owner->getRegions())
-        work.push_back(region.front().back().getOperand(result.getResultNumber()));
-      if (loop)
-        work.append({loop.getRegionIterArg(result.getResultNumber()),
-                     loop.getInitArgs()[result.getResultNumber()]});
-    } else if (value != loop.getInductionVar()) {
-      work.push_back(loop.getTiedLoopResult(cast<BlockArgument>(value)));
-    }
-    return true;
-  }
-
-  void cloneControl(Operation *op, OpBuilder &builder, IRMapping &mapping) const {
-    auto kept = [&](ValueRange tied) {
-      SmallVector<Value> chosen;
-      for (auto [result, value] : llvm::zip(op->getResults(), tied))
-        if (values.contains(result))
-          chosen.push_back(value);
-      return chosen;
-    };
-    auto mapped = [&](ValueRange from) {
-      return llvm::map_to_vector(from, [&](Value value) { return mapping.lookupOrDefault(value); });
-    };
-    auto cloneBody = [&](Block *block) {
-      clone(*block, builder, mapping);
-      scf::YieldOp::create(builder, op->getLoc(), mapped(kept(block->back().getOperands())));
-    };
-
-    Operation *copy = nullptr;
-    if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      SmallVector<Value> bounds = mapped(op->getOperands().take_front(3));
-      copy = scf::ForOp::create(
-          builder, op->getLoc(), bounds[0], bounds[1], bounds[2], mapped(kept(loop.getInitArgs())),
-          [&](OpBuilder &, Location, Value counter, ValueRange carried) {
-            mapping.map(loop.getInductionVar(), counter);
-            mapping.map(kept(loop.getRegionIterArgs()), carried);
-            cloneBody(loop.getBody());
-          },
-          loop.getUnsignedCmp());
-    } else {
-      auto branch = cast<scf::IfOp>(op);
-      copy = scf::IfOp::create(
-          builder, op->getLoc(), mapping.lookupOrDefault(branch.getCondition()),
-          [&](OpBuilder &, Location) { cloneBody(branch.thenBlock()); },
-          [&](OpBuilder &, Location loc) {
-            if (branch.elseBlock())
-              cloneBody(branch.elseBlock());
-            else
-              scf::YieldOp::create(builder, loc);
-          });
-    }
-    mapping.map(kept(op->getResults()), copy->getResults());
-  }
-
-  Operation *root;
-  DenseSet<Operation *> ops;
-  DenseSet<Value> values;
-};
 
 struct BulkGroup : CopyGroup {
   SmallVector<BulkPlan, 2> plans;
@@ -215,44 +96,6 @@ static void releaseIfAbove(Operation *op, Value count, Value than, Value ring) {
   Value above = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::sgt, count, than);
   builder.setInsertionPointToStart(scf::IfOp::create(builder, loc, above).thenBlock());
   RingReleaseOp::create(builder, loc, ring);
-}
-
-/// Lets a product that reads only rings stay in flight until its result is needed, so that the
-/// arithmetic in between hides behind it. The slots that it frees are released after the wait.
-static void deferWait(MmaOp product, RolesOp roles) {
-  auto readsOtherMemory = [&](Value operand) {
-    auto slice = operand.getDefiningOp<SliceOp>();
-    return slice && roles->isAncestor(slice.getBuffer().getDefiningOp());
-  };
-  if (product.getAsync() || product.getB().getType().getTile().getElementType().isFloat(8) ||
-      llvm::any_of(product->getOperands(), readsOtherMemory))
-    return;
-  SmallVector<Operation *> releases;
-  Operation *next = product->getNextNode();
-  for (; isa_and_present<RingReleaseOp>(next); next = next->getNextNode())
-    releases.push_back(next);
-
-  auto canPass = [&](Operation *op) {
-    return op && !op->hasTrait<OpTrait::IsTerminator>() &&
-           (isMemoryEffectFree(op) || isa<MmaOp, MmaWaitOp, RingWaitOp, RingReleaseOp>(op)) &&
-           llvm::none_of(product->getUsers(),
-                         [&](Operation *user) { return op->isAncestor(user); });
-  };
-  Operation *last = nullptr;
-  uint32_t later = 0;
-  for (; canPass(next); next = next->getNextNode()) {
-    later += isa<MmaOp>(next) ? 1 : 0;
-    last = next;
-  }
-  if (!last)
-    return;
-  product.setAsync(true);
-  OpBuilder builder(product.getContext());
-  builder.setInsertionPointAfter(last);
-  auto wait = MmaWaitOp::create(builder, product.getLoc(), later, product);
-  product.getResult().replaceAllUsesExcept(wait, wait);
-  for (Operation *release : releases)
-    release->moveAfter(wait);
 }
 
 namespace {
