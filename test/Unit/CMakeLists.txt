@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 tile_tool(tile-unit-tests
+  AlignmentTest.cpp
   AmdLayoutTest.cpp
   InstructionTest.cpp
   IndexWidthTest.cpp
