@@ -111,7 +111,11 @@ LogicalResult checkReady(KernelOp kernel) {
       return needs("tile-stage-operands");
     if (isa<GridOp>(op))
       return needs("tile-cap-grid");
-    if (isa<CapOp>(op))
+    if (isa<AssertOp, PrintOp>(op))
+      return needs("tile-lower-messages");
+    if (isa<CoordinatesOp>(op))
+      return needs("tile-expand-coordinates");
+    if (isa<CapOp, DivisorOp, GuardOp, RequireOp, TensorMapOp, WorkspaceOp>(op))
       return needs("tile-build-plan");
     return success();
   });
