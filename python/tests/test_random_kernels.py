@@ -18,7 +18,9 @@ from random_kernels import RandomKernel
 
 import tilewright as tw
 
-SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_RANDOM_KERNELS", "0:80").split(":")))
+CHOSEN = os.environ.get("TILEWRIGHT_RANDOM_KERNELS")
+# Seed 11663 has a loop with no room for a ring, whose buffers must go on sharing their bytes.
+SEEDS = range(*map(int, CHOSEN.split(":"))) if CHOSEN else [*range(80), 11663]
 TARGETS = ("sm_90a", "sm_80", "gfx942") * 2 + ("sm_90a", "sm_90a", "gfx950", "gfx1201", "gfx1250")
 IMPORTS = "import tilewright as tw\n\ndef nest(*arrays):\n    return arrays\n\n"
 

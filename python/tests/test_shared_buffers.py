@@ -39,3 +39,19 @@ def test_small_buffers_are_not_padded_out_of_the_allowance(run, target):
     count = allowance(target) // (129 * 8)
     run(many, a, c, count)
     np.testing.assert_array_equal(c, count * a.astype("int32"))
+
+
+def test_a_buffer_may_be_made_after_a_break(run):
+    @tw.kernel
+    def rows(x, y):
+        for _ in tw.grid(1):
+            for r in range(x.shape[0]):
+                if r == 2:
+                    break
+                buffer = tw.shared((5,), x.dtype)
+                buffer[tw.span(0, 8)] = x[r, tw.span(0, 8)]
+                y[r, tw.span(0, 8)] = buffer[tw.span(1, 8)]
+
+    x, y = np.arange(32).reshape(4, 8), np.zeros((4, 8), "int64")
+    run(rows, x, y)
+    np.testing.assert_array_equal(y, np.pad(x[:2, 1:5], ((0, 2), (0, 4))))

@@ -68,6 +68,7 @@ tile.kernel @carried(%n: i64) {
     %last = scf.for %i = %n to %n step %n iter_args(%previous = %first) -> !buffer : i64 {
       // expected-error @below {{a shared buffer cannot outlive the iteration that makes it}}
       %next = tile.shared : !buffer
+      %kept = tile.load %previous[%i] : !buffer -> f32
       scf.yield %next : !buffer
     }
   }

@@ -15,10 +15,33 @@ namespace mlir::tile {
 
 namespace {
 
+/// Whether `array` can reach an access. A variable that is set under a branch is often carried
+/// without.
+bool isAccessed(Value array) {
+  llvm::SetVector<Value> values;
+  values.insert(array);
+  for (size_t next = 0; next < values.size(); ++next) {
+    for (OpOperand &use : values[next].getUses()) {
+      Operation *user = use.getOwner();
+      if (isa<AccessOpInterface>(user))
+        return true;
+      Operation *owner = user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp() : user;
+      if (auto branch = dyn_cast<RegionBranchOpInterface>(owner)) {
+        RegionBranchSuccessorMapping mapping;
+        branch.getSuccessorOperandInputMapping(mapping);
+        values.insert_range(mapping.lookup(&use));
+      } else if (!isa<DimOp>(user)) {
+        values.insert_range(user->getResults());
+      }
+    }
+  }
+  return false;
+}
+
 /// A buffer has one place, so one iteration's cannot live on beside the next one's.
 LogicalResult checkNotCarried(LoopLikeOpInterface loop) {
   for (BlockArgument carried : loop.getRegionIterArgs())
-    if (isa<ArrayType>(carried.getType()))
+    if (isa<ArrayType>(carried.getType()) && isAccessed(carried))
       for (Value root : getArrayRoots(carried))
         if (auto buffer = root.getDefiningOp<SharedOp>(); buffer && loop->isAncestor(buffer))
           return emitError(buffer.getLoc(), "a shared buffer cannot outlive the iteration that "

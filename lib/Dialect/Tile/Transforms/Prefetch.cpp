@@ -137,8 +137,13 @@ void tile::prefetchCopies(KernelOp kernel, scf::ForOp loop) {
   if (groups.empty())
     return;
   int64_t slots = growBuffers(groups, loop, kernel.getNumStages().value_or(kDefaultSlots), 0);
-  if (slots == 1)
+  if (slots == 1) {
+    // Back in the loop, the buffers can share their bytes with each other again.
+    for (CopyGroup &group : groups)
+      for (CopyOp copy : group.copies)
+        copy.getBuffer().getDefiningOp()->moveBefore(copy);
     return;
+  }
 
   // A product in flight still reads the previous slot.
   MmaWaitOp inFlight = slots > 2 ? overlapProducts(loop, groups).inside : MmaWaitOp();
