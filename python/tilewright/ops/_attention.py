@@ -75,7 +75,7 @@ def attention(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
     rows, columns = tile_size(length, 64, 128), 128 if max(d, dv) <= 128 else 64
     if (target := find_target(q)).startswith("gfx"):
         # Keys and values wait in registers there, of which gfx1201 has the fewest.
-        columns = 32 if target == "gfx1201" or max(d, dv) > 128 else 64
+        columns = 16 if target == "gfx1201" else 32 if max(d, dv) > 128 else 64
     if dtype == "float32":
         rows = columns = 16 if max(d, dv) > 128 else 32
     out = empty(q, (batch, heads, length, dim_v))
