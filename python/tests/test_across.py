@@ -200,3 +200,22 @@ def test_concurrent_streams_and_graph_replay(target):
         inputs[0] = other
         graph.replay()
         assert torch.equal(outputs[0], other.cumsum(0))
+
+
+@pytest.mark.targets("sm_80", "sm_89", any=True)
+def test_a_warp_is_whole_after_waiting_for_other_ctas(run):
+    """A lane that paused alone at the barrier missed the next iteration's shuffles, on a GPU."""
+
+    @tw.kernel
+    def again(x, y, rounds):
+        for p in tw.grid(len(x)):
+            n, k = tw.span(0, 32), 0
+            row = x[p, n]
+            while (k := k + 1) < rounds:
+                y[p, 0, n] = tw.cumsum(row, 0) % 7
+                if k // 2 == 2:
+                    y[p, k % 2, tw.arange(128)] = x[p, 0]
+
+    x, y = integers((64, 32), "float32"), np.zeros((64, 2, 128), "float32")
+    run(again, x, y, 4, num_warps=4, num_ctas=2)
+    np.testing.assert_array_equal(y[:, 0, :32], x.cumsum(1) % 7)

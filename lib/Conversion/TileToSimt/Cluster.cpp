@@ -23,7 +23,7 @@ Registers mlir::tile::spin(Emitter &e, ValueRange initial,
   auto test = [&](OpBuilder &, Location, ValueRange known) {
     Registers fresh;
     Value waits = poll(known, fresh);
-    e.create<scf::ConditionOp>(waits, fresh);
+    e.create<scf::ConditionOp>(isTrueInWarp(e, waits), fresh);
   };
   auto pause = [&](OpBuilder &, Location, ValueRange known) {
     e.create<simt::PauseOp>();
@@ -69,15 +69,19 @@ Value mlir::tile::getExchangeSpace(Emitter &e, Operation *op, Value rank) {
   return e.advance(row, e.mul(rank, row->getAttrOfType<IntegerAttr>(kPartBytesAttr).getInt()));
 }
 
-/// Counts this CTA in, and waits for the count to reach the next multiple of the CTAs. The launch
-/// is cooperative, so they are all running.
+/// Has one warp count this CTA in, and wait for the count to reach the next multiple of the CTAs.
+/// The launch is cooperative, so they are all running.
 static void waitForPeers(Emitter &e, Operation *op) {
   int64_t ctas = e.machine.threads.ctas;
   Value counter = getExchangeSpace(e, op, e.i32(ctas));
-  e.create<simt::FenceOp>();
-  Value arrived = e.create<simt::AtomicOp>(e.builder.getI32Type(), simt::AtomicOperation::Add,
-                                           counter, e.i32(1));
-  Value generation = e.bitAnd(arrived, -ctas);
+  auto arrive = [&]() -> Registers {
+    e.create<simt::FenceOp>();
+    return {e.create<simt::AtomicOp>(e.builder.getI32Type(), simt::AtomicOperation::Add, counter,
+                                     e.i32(1))};
+  };
+  Registers own = e.choose(e.isFirstAmong(e.machine.threads.lanes - 1), arrive,
+                           [&] { return Registers{e.i32(0)}; });
+  Value generation = e.bitAnd(e.shuffle(simt::ShuffleMode::Index, own.front(), e.i32(0)), -ctas);
   spin(e, {}, [&](ValueRange, Registers &) {
     Value count =
         e.create<simt::LoadOp>(e.builder.getI32Type(), counter, Value(), Value(), getRelaxed(e));
@@ -93,7 +97,8 @@ void mlir::tile::joinCtas(Emitter &e, Operation *op) {
     return;
   }
   e.barrier();
-  e.when(e.isFirstAmong(e.machine.threads.perCta() - 1), [&] { waitForPeers(e, op); });
+  Threads threads = e.machine.threads;
+  e.when(e.isFirstAmong(threads.perCta() - threads.lanes), [&] { waitForPeers(e, op); });
   e.barrier();
 }
 

@@ -14,8 +14,11 @@ simt::OrderingAttr getRelaxed(Emitter &e);
 /// Whether `condition` holds in any lane.
 Value isTrueInWarp(Emitter &e, Value condition);
 
-/// Runs `poll`, with pauses, for as long as it gives true. It takes the values that it last left,
-/// at first `initial`, and its final ones are the result.
+/// Runs `poll`, with pauses, for as long as it gives true in any lane. It takes the values that it
+/// last left, at first `initial`, and its final ones are the result.
+///
+/// The whole warp must take part. On NVIDIA, a lane that pauses alone lets the others run past the
+/// point where ptxas takes them to have met again, and their next shuffles then miss it.
 Registers spin(Emitter &e, ValueRange initial, function_ref<Value(ValueRange, Registers &)> poll);
 
 /// Puts the `tile.exchange_space` of a kernel whose launch is inlined before all else. Reports an

@@ -129,7 +129,7 @@ Registers LookBack::watch() {
       Value hasGap = e.compare(CmpIPredicate::ne, e.bitAnd(window.empty, upToPrefix), 0);
       waits = e.bitOr(waits, e.bitOr(hasGap, e.compare(CmpIPredicate::eq, window.prefixes, 0)));
     }
-    return isTrueInWarp(e, waits);
+    return waits;
   });
 }
 

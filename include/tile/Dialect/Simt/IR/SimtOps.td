@@ -225,7 +225,7 @@ def Simt_ClusterWaitOp : Simt_Statement<"cluster_wait"> {
 }
 
 def Simt_PauseOp : Simt_Statement<"pause"> {
-  let summary = "Lets others run for a moment, in a polling loop";
+  let summary = "Lets other warps run for a moment, in a polling loop that holds the whole warp";
 }
 
 def Simt_SetRegistersOp : Simt_Op<"set_registers"> {
