@@ -16,7 +16,8 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Module.cpp
   native/Process.cpp
   native/Program.cpp
-  native/Torch.cpp)
+  native/Torch.cpp
+  native/Triton.cpp)
 target_link_libraries(_native PRIVATE TileCompiler TileRuntime TileSimulator)
 set_target_properties(_native PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tilewright)

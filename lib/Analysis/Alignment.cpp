@@ -1,5 +1,5 @@
-// Divisibility of integers and alignment of arrays, in one walk from definitions to uses. A value
-// that a loop carries is taken to be unaligned, which costs a test at run time but never a result.
+// Divisibility of integers and alignment of arrays, in walks from definitions to uses. An integer
+// that a loop carries starts as it enters the loop, and the walk repeats until it holds throughout.
 
 #include "tile/Analysis/Alignment.h"
 
@@ -47,13 +47,59 @@ Alignment::Alignment(Operation *kernel) {
     else
       known.strideBytes = bytes;
   }
-  kernel->walk([&](Operation *op, const WalkStage &stage) {
-    if (auto loop = dyn_cast<scf::ForOp>(op); loop && stage.isBeforeAllRegions())
-      zeroBits[loop.getInductionVar()] =
-          std::min(getZeroBits(loop.getLowerBound()), getZeroBits(loop.getStep()));
-    if (stage.isAfterAllRegions())
+  for (RequireOp requirement : function.getOps<RequireOp>())
+    learn(requirement.getCondition());
+  zeroBits = required;
+
+  bool hasChanged = false;
+  auto visitInOrder = [&](Operation *op, const WalkStage &stage) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    if (loop && stage.isBeforeAllRegions())
+      enter(loop);
+    else if (loop)
+      hasChanged |= leave(loop);
+    else if (stage.isAfterAllRegions())
       visit(op);
-  });
+  };
+  do {
+    hasChanged = false;
+    kernel->walk(visitInOrder);
+  } while (hasChanged);
+}
+
+/// Takes in `x & 15 == 0` and `x % 16 == 0`.
+void Alignment::learn(Value condition) {
+  auto equality = condition.getDefiningOp<arith::CmpIOp>();
+  if (!equality || equality.getPredicate() != arith::CmpIPredicate::eq ||
+      !matchPattern(equality.getRhs(), m_Zero()))
+    return;
+  Operation *op = equality.getLhs().getDefiningOp();
+  APInt constant;
+  if (!isa_and_present<arith::AndIOp, ModOp>(op) ||
+      !matchPattern(op->getOperand(1), m_ConstantInt(&constant)) || constant.isZero())
+    return;
+  unsigned &bits = required[op->getOperand(0)];
+  bits = std::max(bits, isa<ModOp>(op) ? constant.countr_zero() : constant.countr_one());
+}
+
+void Alignment::enter(scf::ForOp loop) {
+  zeroBits.insert_or_assign(loop.getInductionVar(), std::min(getZeroBits(loop.getLowerBound()),
+                                                             getZeroBits(loop.getStep())));
+  for (auto [carried, first] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getInitArgs()))
+    zeroBits.insert_or_assign(carried,
+                              std::min(getZeroBits(first), zeroBits.lookup_or(carried, kAllZero)));
+}
+
+bool Alignment::leave(scf::ForOp loop) {
+  bool hasChanged = false;
+  for (auto [carried, next, result] :
+       llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues(), loop.getResults())) {
+    unsigned bits = std::min(getZeroBits(carried), getZeroBits(next));
+    hasChanged |= bits != getZeroBits(carried);
+    zeroBits[carried] = bits;
+    zeroBits[result] = bits;
+  }
+  return hasChanged;
 }
 
 void Alignment::visit(Operation *op) {
@@ -71,7 +117,7 @@ void Alignment::visit(Operation *op) {
     if (isa<ArrayType>(result.getType())) {
       arrays.insert_or_assign(result, inferAlignment(op));
     } else if (result.getType().isInteger()) {
-      unsigned bits = inferZeroBits(op);
+      unsigned bits = std::max(inferZeroBits(op), required.lookup(result));
       zeroBits[result] = bits >= result.getType().getIntOrFloatBitWidth() ? kAllZero : bits;
     }
   }
@@ -135,6 +181,8 @@ ArrayAlignment Alignment::inferAlignment(Operation *op) const {
     return getDenseAlignment(workspace.getType(),
                              extents.empty() ? 0 : getZeroBits(extents.back()));
   }
+  if (isa<MatrixOp>(op))
+    return {1, getAlignment(op->getOperand(0)).baseBytes, kMaxVectorBytes};
   if (isa<PickOp, arith::SelectOp>(op))
     return getCommonAlignment(op->getOperands().drop_front());
   auto view = dyn_cast<ViewOp>(op);
@@ -199,6 +247,11 @@ Vectorization Alignment::getVectorization(AccessOpInterface access) const {
   if (!known.unitAxis)
     return {};
   AxisIndex index = getAxisIndices(access)[*known.unitAxis];
+  if (std::optional<GatherRun> run = findRun(access); run && index.kind == AxisIndex::Gather) {
+    int64_t width = std::clamp<int64_t>(known.strideBytes / elementBytes, 1, run->length);
+    int64_t proven = std::min(run->alignment, known.baseBytes / elementBytes);
+    return {run->tileAxis, width, std::clamp<int64_t>(proven, 1, width)};
+  }
   if (index.kind != AxisIndex::Span)
     return {};
 

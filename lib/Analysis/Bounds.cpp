@@ -269,6 +269,9 @@ Interval Bounds::evaluateExtent(Value array, unsigned axis) {
   return TypeSwitch<Operation *, Interval>(getOwningOp(array))
       .Case([&](KernelOp) { return getSymbol(array, axis, kAnyExtent); })
       .Case([&](WorkspaceOp op) { return rules.max(get(op.getExtents()[axis]), Interval()); })
+      .Case([&](MatrixOp op) {
+        return rules.max(get(axis == 0 ? op.getRows() : op.getColumns()), Interval());
+      })
       .Case([&](ViewOp op) { return evaluateViewExtent(op, axis); })
       .Case([&](PickOp op) {
         Interval extent = joinExtents(op.getArrays()), index = get(op.getIndexMutable());

@@ -9,9 +9,11 @@ tile_library(TileAnalysis
   Machine.cpp
   Positions.cpp
   Registers.cpp
+  Steps.cpp
   Symbolic.cpp
   Timeline.cpp
   Values.cpp
+  Wrapping.cpp
   LINK
   TileChips
   TileDialect

@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
-#include "tile/Dialect/Tile/IR/TileOps.h"
+#include "tile/Analysis/Values.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -35,16 +35,6 @@ static bool isConstant(const Positions &form) {
   return form.terms.empty() && form.getSpread() == std::pair<int64_t, int64_t>();
 }
 
-/// The map from an index in the result of a change of shape to the index in its source.
-static LinearMap getSourceMap(Operation *op, unsigned bits) {
-  ArrayRef<int64_t> source = getTileShape(op->getOperand(0).getType());
-  if (auto permute = dyn_cast<PermuteOp>(op))
-    return getPermuteMap(source, permute.getOrder()).rightInverse(bits);
-  if (isa<BroadcastOp>(op))
-    return getShrinkMap(getTileShape(op->getResult(0).getType()), source);
-  return isa<SplatOp>(op) ? LinearMap(SmallVector<uint32_t>(bits, 0)) : LinearMap::identity(bits);
-}
-
 static std::optional<Positions> find(Value value, unsigned depth) {
   unsigned bits = Layout(getTileShape(value.getType())).getIndexBits();
   Positions form{.steps = SmallVector<int64_t>(bits, 0)};
@@ -70,7 +60,7 @@ static std::optional<Positions> find(Value value, unsigned depth) {
     return std::nullopt;
   std::optional<Positions> first = find(op->getOperand(0), depth + 1);
   if (first && op->getNumOperands() == 1) {
-    for (auto [step, column] : llvm::zip_equal(form.steps, getSourceMap(op, bits)))
+    for (auto [step, column] : llvm::zip_equal(form.steps, getSourceMap(op)))
       step = column == 0 ? 0 : first->steps[llvm::Log2_32(column)];
     first->steps = form.steps;
     return first;

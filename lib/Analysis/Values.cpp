@@ -7,6 +7,17 @@
 using namespace mlir;
 using namespace mlir::tile;
 
+LinearMap tile::getSourceMap(Operation *op) {
+  ArrayRef<int64_t> source = getTileShape(op->getOperand(0).getType());
+  ArrayRef<int64_t> result = getTileShape(op->getResult(0).getType());
+  unsigned bits = Layout(result).getIndexBits();
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return getPermuteMap(source, permute.getOrder()).rightInverse(bits);
+  if (isa<BroadcastOp>(op))
+    return getShrinkMap(result, source);
+  return isa<SplatOp>(op) ? LinearMap(SmallVector<uint32_t>(bits, 0)) : LinearMap::identity(bits);
+}
+
 LogicalResult tile::visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> visit) {
   WalkResult walk = kernel.walk<WalkOrder::PreOrder>([&](Block *block) -> WalkResult {
     for (Value value : block->getArguments())

@@ -7,6 +7,7 @@ tile_library(TileCompiler
   Save.cpp
   Session.cpp
   SourceText.cpp
+  Triton.cpp
   LINK
   TileCodeGen
   TileLargeStack
@@ -14,4 +15,5 @@ tile_library(TileCompiler
   TileSimtToROCDL
   TileToSimt
   TileTransforms
+  TileTriton
 )

@@ -3,6 +3,7 @@
 #include "tile/Compiler/Pipeline.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,13 +15,14 @@
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
 #include "tile/Target/Chip.h"
+#include "tile/Triton/Passes.h"
 
 using namespace mlir;
 
 void tile::registerDialects(DialectRegistry &registry) {
   registry.insert<TileDialect, simt::SimtDialect>();
   registry.insert<arith::ArithDialect, math::MathDialect, scf::SCFDialect>();
-  registry.insert<func::FuncDialect, LLVM::LLVMDialect>();
+  registry.insert<cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect>();
   // The vendors' dialects have huge headers, which only these passes include.
   createConvertSimtToNVVMPass()->getDependentDialects(registry);
   createConvertSimtToROCDLPass()->getDependentDialects(registry);
@@ -36,6 +38,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createPoisonSharedPass());
   kernel.addPass(createLowerMessagesPass());
   kernel.addPass(createExpandOpsPass());
+  kernel.addPass(createRecoverMatricesPass());
   kernel.addPass(createRaiseAccessesPass());
   kernel.addPass(createRemoveMasksPass());
   kernel.addPass(createCanonicalizerPass());
@@ -87,12 +90,14 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 } // namespace
 
 void tile::registerPasses() {
+  registerImportTritonPass();
   registerOutlineGridsPass();
   registerSetTargetPass();
   registerPoisonSharedPass();
   registerLowerMessagesPass();
   registerExpandOpsPass();
   registerBuildPlanPass();
+  registerRecoverMatricesPass();
   registerRaiseAccessesPass();
   registerRemoveMasksPass();
   registerSkipMasksPass();

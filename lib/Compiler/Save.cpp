@@ -217,6 +217,7 @@ Result<SavedKernel> tile::compileForSaving(const Source &source, const CompileOp
     CompileOptions full = options;
     full.target = target;
     full.sharedBytes.reset();
+    full.isForSaving = true;
     Result<KernelSource> opened = openVariants(source, full, cache);
     if (opened.failed())
       return opened.takeError();

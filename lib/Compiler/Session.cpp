@@ -72,6 +72,10 @@ static void applyOptions(KernelOp kernel, const CompileOptions &options) {
   apply(kernel.getIndexBitsAttrName(), options.indexBits);
   if (options.fma)
     kernel.setFma(options.fma);
+  // The format has no tensor maps of matrices within arguments.
+  if (options.isForSaving)
+    for (unsigned position : llvm::seq(kernel.getNumArguments()))
+      kernel.removeArgAttr(position, kStorageAttr);
 }
 
 LogicalResult Session::read(const Source &source, bool onlyOne) {

@@ -3,6 +3,7 @@
 #include "AccessCost.h"
 
 #include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Layout/SharedTransfer.h"
@@ -127,7 +128,8 @@ static void gatherForBuffer(Layout &layout, CopyOp copy, int64_t vector, int64_t
 AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, const Machine &machine)
     : chip(machine.chip), isShared(access.getArray().getType().getShared()),
       elementBytes(getElementBytes(access.getTileType())),
-      vectorization(alignment.getVectorization(access)) {
+      vectorization(alignment.getVectorization(access)),
+      repeats(getIndexBitSet(access, kRepeatsAttr)) {
   Threads threads = machine.threads;
   if (isa<AtomicOp>(*access) && !(chip.hasWordAtomics && onlyAdds(access)))
     vectorization.width = 1;
@@ -172,13 +174,15 @@ double AccessCost::getDirectCost(const Layout &layout) const {
     vector = std::max<int64_t>(vector, SharedTransfer::plan(layout, *rowOffsets, elementBytes,
                                                             movesMatrices, chip.hasTransposingLoad)
                                            .within.count());
-  auto instructions = static_cast<double>(layout.getRegisterCount()) / static_cast<double>(vector);
+  int64_t elements =
+      layout.getRegisterCount() >> llvm::popcount(layout[Level::Register].reach() & repeats);
+  auto instructions = static_cast<double>(elements) / static_cast<double>(vector);
   if (isShared)
     return instructions * kSharedInstructionCost / 2;
   int64_t sectors = 1;
   for (uint32_t column : layout[Level::Lane]) {
     int64_t bytes = layout.getCoordinate(column, fastAxis) * elementBytes;
-    if (column != 0 && (bytes == 0 || bytes >= kSectorBytes))
+    if ((column & ~repeats) != 0 && (bytes == 0 || bytes >= kSectorBytes))
       sectors *= 2;
   }
   return instructions * (kGlobalInstructionCost + (static_cast<double>(sectors) * kSectorCost));

@@ -40,6 +40,8 @@ private:
   bool isShared;
   int64_t elementBytes;
   Vectorization vectorization;
+  /// The bits of the index along which a load reads one element again.
+  uint32_t repeats;
   /// The tile axis whose neighbours are, or are likely to be, close in memory.
   unsigned fastAxis;
   /// How the CTAs must split the tile, since each has a shared memory of its own.

@@ -127,7 +127,7 @@ private:
 
   std::optional<unsigned> getRecomputedDepth(Operation *op) const {
     if (op->getNumResults() != 1 || !isTensor(op->getResult(0)) ||
-        findLayout(op->getResult(0).getType()))
+        findLayout(op->getResult(0).getType()) || isa<AsmOp>(op))
       return std::nullopt;
     if (!op->hasTrait<OpTrait::Elementwise>() && !matchPattern(op, m_Constant()) &&
         !isa<IotaOp, SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(op))

@@ -278,7 +278,18 @@ Status evaluate(const Plan &plan, const Binding &binding, int64_t resident, Aren
   for (size_t k = 0; k < plan.tensorMaps.size(); ++k) {
     const PlannedTensorMap &map = plan.tensorMaps[k];
     const NamedArray &named = binding.arrays[map.argument];
-    const char *unmet = describeForCopyEngine(map, named.array, evaluation.tensorMaps[k]);
+    Array array = named.array;
+    int64_t shape[2], strides[2];
+    if (!map.matrix.empty()) {
+      auto get = [&](size_t position) { return registers[map.matrix[position]]; };
+      // If the matrix is not within the vector, its guard has failed.
+      if (evaluation.failed & kBulk)
+        continue;
+      std::tie(shape[0], shape[1], strides[0], strides[1]) = std::tuple(get(1), get(2), get(3), 1);
+      array = {static_cast<char *>(array.data) + (get(0) * getBytes(array.type)), shape, strides, 2,
+               array.type};
+    }
+    const char *unmet = describeForCopyEngine(map, array, evaluation.tensorMaps[k]);
     if (!unmet)
       continue;
     evaluation.failed |= kBulk;

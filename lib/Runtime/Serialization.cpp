@@ -17,10 +17,10 @@ void visitMembers(T &value, auto &visit) {
   } else if constexpr (OneOf<T, SourceLocation, PlannedWorkspace>) {
     auto &[a, b, c] = value;
     visit(a, b, c);
-  } else if constexpr (OneOf<T, PlannedTensorMap, Messages>) {
+  } else if constexpr (OneOf<T, Messages>) {
     auto &[a, b, c, d, e, f] = value;
     visit(a, b, c, d, e, f);
-  } else if constexpr (OneOf<T, Comparison>) {
+  } else if constexpr (OneOf<T, Comparison, PlannedTensorMap>) {
     auto &[a, b, c, d, e, f, g] = value;
     visit(a, b, c, d, e, f, g);
   } else if constexpr (OneOf<T, Code>) {

@@ -144,6 +144,22 @@ static const ExchangeApi *findExchange(nb::handle type) {
   return found;
 }
 
+std::optional<Storage> readStorage(nb::handle value) {
+  const ExchangeApi *exchange = findExchange(value.type());
+  dltensor tensor;
+  if (!exchange || exchange->describe(value.ptr(), &tensor)) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  std::optional<TensorStorage> storage = findTensorStorage(value, exchange);
+  int bits = tensor.dtype.bits * tensor.dtype.lanes;
+  if (!storage || !tensor.data || bits % 8 != 0)
+    return std::nullopt;
+  uintptr_t pointer = reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset;
+  return Storage{pointer - (storage->offset * (bits / 8)), storage->bytes, pointer,
+                 getHome(tensor.device)};
+}
+
 std::optional<ArrayView> ArrayReader::read(nb::handle value) {
   const Imports &imports = getImports();
   if (const ExchangeApi *exchange = findExchange(value.type()))

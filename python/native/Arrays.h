@@ -31,6 +31,17 @@ struct ArrayView {
   Home home;
 };
 
+/// All the memory that a pointer's tensor is a view of.
+struct Storage {
+  uintptr_t base;
+  int64_t bytes;
+  uintptr_t pointer;
+  Home home;
+};
+
+/// Gives nothing unless `value` is a tensor of PyTorch's that has elements.
+std::optional<Storage> readStorage(nb::handle value);
+
 /// What is wrong with a value, as the rest of a sentence that starts with its name.
 struct BadArgument {
   std::string reason;

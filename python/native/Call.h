@@ -19,6 +19,9 @@ public:
   /// Adds a parameter's value. If `sized`, the key tells its rough size as well.
   void addValue(nb::handle name, nb::handle value, bool sized);
   void addConstant(nb::handle name, nb::handle value);
+  /// Adds a scalar or an array that has been read already.
+  void addScalar(const runtime::Argument &scalar) { arguments.push_back(scalar); }
+  void addArray(const ArrayView &view, bool sized);
   /// Ends the adding.
   void finish();
 
@@ -43,7 +46,6 @@ private:
   void addValue(const Place &place, nb::handle value, bool sized);
   void addConstant(const Place &place, nb::handle value);
   bool addScalar(nb::handle value, bool sized);
-  void addArray(const ArrayView &view, bool sized);
   void addIdentity(nb::handle object);
   void addSizeClass(int64_t size);
   template <typename... Fields>

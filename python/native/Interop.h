@@ -33,6 +33,11 @@ nb::str toPython(std::string_view text);
 /// `(message, [(file, line, column), ...])`.
 nb::tuple toPython(const runtime::Note &note);
 
+/// An item of a tuple, with no checks.
+inline nb::handle at(nb::handle tuple, size_t index) {
+  return NB_TUPLE_GET_ITEM(tuple.ptr(), Py_ssize_t(index));
+}
+
 /// Python holds addresses and streams as integers.
 inline void *toPointer(uintptr_t address) {
   return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)

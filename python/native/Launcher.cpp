@@ -35,10 +35,6 @@ struct Launcher {
 
 } // namespace
 
-static nb::handle at(nb::handle tuple, size_t index) {
-  return NB_TUPLE_GET_ITEM(tuple.ptr(), Py_ssize_t(index));
-}
-
 /// One value for each parameter, or null if the arguments do not match them.
 static nb::object bindValues(const Launcher &launcher, nb::handle args, nb::handle keywords) {
   size_t count = launcher.traits.size(), given = NB_TUPLE_GET_SIZE(args.ptr()), next = 0;
@@ -144,17 +140,7 @@ static void launch(nb::handle self, nb::handle args, nb::handle keywords) {
 }
 
 static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *keywords) noexcept {
-  try {
-    orPark([&] { launch(self, args, keywords); });
-    return nb::none().release().ptr();
-  } catch (nb::python_error &error) {
-    error.restore();
-  } catch (const std::bad_alloc &) {
-    PyErr_NoMemory();
-  } catch (const std::exception &error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
+  return callFromPython([&] { launch(self, args, keywords); });
 }
 
 // A kernel's table reaches the globals that it read, and those often hold the kernel. The dicts

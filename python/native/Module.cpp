@@ -21,4 +21,5 @@ NB_MODULE(_native, module) {
   bindDevice(module);
   bindProgram(module);
   bindLauncher(module);
+  bindTriton(module);
 }

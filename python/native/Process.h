@@ -28,6 +28,22 @@ auto orPark(Work &&work) {
   }
 }
 
+/// Runs `work` for a slot of a type, and gives None or else null, with Python's error set.
+template <typename Work>
+PyObject *callFromPython(Work &&work) noexcept {
+  try {
+    orPark(work);
+    return nb::none().release().ptr();
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
 /// Calls Python code. Under `torch.compile`, it runs as it is written and is not traced.
 nb::object applyPython(nb::handle function, const nb::tuple &arguments, nb::handle keywords = {});
 

@@ -162,6 +162,17 @@ static const runtime::Code &getCode(const Program &self, const Explanation &vari
   }));
 }
 
+/// Compiles the variant for arrays that are contiguous and aligned, and gives its resources.
+static nb::tuple precompile(const Program &self, bool isDisjoint, bool forSimulator) {
+  Explanation variant{.specialization = {.disjoint = isDisjoint}};
+  for (const Parameter &parameter : self.kernel->getSignature().parameters)
+    variant.specialization.arrays.push_back(
+        {static_cast<int8_t>(parameter.rank - 1), parameter.isArray});
+  const runtime::Code &code =
+      getCode(self, variant, forSimulator ? Format::VendorIR : Format::Binary);
+  return nb::make_tuple(code.registers, code.spilledBytes, code.sharedBytes);
+}
+
 /// The bytes of a saved kernel, and the compiler's warnings.
 static nb::tuple save(const Program &self, const std::vector<Explanation> &variants,
                       std::vector<std::string> targets, bool simulator) {
@@ -239,6 +250,7 @@ void bindProgram(nb::module_ &module) {
       .def("launch", launch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
       .def("time", timeLaunch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
       .def("explain", explain, nb::arg("leaves"), nb::arg("device"))
+      .def("precompile", precompile, nb::arg("is_disjoint"), nb::arg("for_simulator"))
       .def("save", save, nb::arg("variants"), nb::arg("targets"), nb::arg("simulator"))
       .def(
           "text",

@@ -50,17 +50,28 @@ static Functions findFunctions(nb::handle tensor, const void *address) {
   return functions;
 }
 
-bool isPlainTensor(nb::handle tensor, const ArrayView &view, const void *library) {
+static const Functions &getFunctions(nb::handle tensor, const void *library) {
   // The GIL guards this. A guarded initializer could deadlock, since it may run Python code.
   static std::optional<Functions> torch;
   if (!torch)
     torch = findFunctions(tensor, library);
+  return *torch;
+}
 
-  int64_t bytes = 0, offset = 0;
-  if (!torch->areFound() || torch->isNegated(unwrap(tensor)) ||
-      torch->getStorageBytes(unwrap(tensor), &bytes) ||
-      torch->getStorageOffset(unwrap(tensor), &offset))
+std::optional<TensorStorage> findTensorStorage(nb::handle tensor, const void *library) {
+  const Functions &torch = getFunctions(tensor, library);
+  TensorStorage storage{};
+  if (!torch.areFound() || torch.getStorageBytes(unwrap(tensor), &storage.bytes) ||
+      torch.getStorageOffset(unwrap(tensor), &storage.offset))
+    return std::nullopt;
+  return storage;
+}
+
+bool isPlainTensor(nb::handle tensor, const ArrayView &view, const void *library) {
+  std::optional<TensorStorage> storage = findTensorStorage(tensor, library);
+  if (!storage || getFunctions(tensor, library).isNegated(unwrap(tensor)))
     return false;
+  auto [bytes, offset] = *storage;
 
   // PyTorch has no negative strides, and refuses a view whose reach overflows.
   int64_t last = offset, elementBytes = getBytes(view.type);

@@ -7,6 +7,13 @@
 
 namespace mlir::tile::python {
 
+/// The size of a tensor's storage, and the tensor's first element in it.
+struct TensorStorage {
+  int64_t bytes, offset;
+};
+
+std::optional<TensorStorage> findTensorStorage(nb::handle tensor, const void *library);
+
 /// Whether the tensor's values are known to be just what `view` points to: it is not negated
 /// lazily, and its storage exists and holds every element. `library` is any address in PyTorch's
 /// extension module. Where this gives false, `tilewright._arrays.export` has the last word.

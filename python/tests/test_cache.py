@@ -109,7 +109,7 @@ def test_an_entry_under_another_name_is_a_miss(folder):
 
 def test_another_build_has_other_entries(folder, monkeypatch):
     _cache.store("key", b"contents")
-    monkeypatch.setattr(_cache, "_BUILD", "another")
+    monkeypatch.setattr(_cache, "BUILD", "another")
     assert _cache.load("key") is None
 
 

@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 # Each may include itself and those before it.
 LAYERS = """
     Runtime Support Layout Dialect/Tile/IR Dialect/Simt/IR Dialect/Ptx/IR Target Analysis Planning
-    Dialect/Simt/Transforms Conversion Dialect/Tile/Transforms Simulator Compiler CAPI
+    Dialect/Simt/Transforms Conversion Dialect/Tile/Transforms Triton Simulator Compiler CAPI
 """.split()  # noqa: SIM905
 
 

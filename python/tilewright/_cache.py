@@ -26,7 +26,7 @@ _OURS = re.compile(r"[0-9a-f]{64}(\.\w+\.part)?")
 
 # The compiler that this process has loaded. No other build sees its entries.
 _COMPILER = os.stat(_native.COMPILER_FILE)
-_BUILD = (_COMPILER.st_size, _COMPILER.st_mtime_ns)
+BUILD = (_COMPILER.st_size, _COMPILER.st_mtime_ns)
 
 
 def load(key: object) -> bytes | None:
@@ -76,7 +76,7 @@ def _path(key: object) -> Path:
     root = os.environ.get("TILEWRIGHT_CACHE_DIR") or os.path.join(
         os.environ.get("XDG_CACHE_HOME") or "~/.cache", "tilewright"
     )
-    name = hashlib.sha256(json.dumps([_BUILD, key], sort_keys=True).encode()).hexdigest()
+    name = hashlib.sha256(json.dumps([BUILD, key], sort_keys=True).encode()).hexdigest()
     return Path(os.path.expanduser(root), name[0], name)
 
 

@@ -181,6 +181,7 @@ class TextDefinition(Definition):
 _programs: weakref.WeakValueDictionary[str, _native.Program] = weakref.WeakValueDictionary()
 # Code on a GPU is never unloaded: a queue or a captured graph may hold it after its kernel is gone.
 _on_gpu: set[_native.Program] = set()
+keep_loaded = _on_gpu.add
 
 
 def _load(source: _native.Source, options: Options, home: Home) -> Entry:
@@ -194,7 +195,7 @@ def _load(source: _native.Source, options: Options, home: Home) -> Entry:
         digest, _native.Program(source, options, list_package_directories(), shared_bytes)
     )
     if home != HOST:
-        _on_gpu.add(program)
+        keep_loaded(program)
     return Entry(program, device, digest=digest)
 
 

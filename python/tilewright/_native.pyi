@@ -31,6 +31,14 @@ def call_untraced(
 def describe(name: str, value: object) -> list[Leaf]:
     """The arrays and scalars in an argument, as a launch would see them."""
 
+def import_triton(
+    ttir: str, irregular: Sequence[int], check: bool
+) -> tuple[str, list[tuple[str, int, int]], list[NativeNote]]:
+    """Tile IR, each parameter's `triton.source`, and what is outside the guarantee."""
+
+def rank_cuda_targets(capability: int, shared_bytes: int) -> list[str]:
+    """The chips whose code an NVIDIA GPU runs, the best first."""
+
 @final
 class Chip:
     """A row of the table of chips. Its fields are those of include/tile/Target/Chip.h."""
@@ -156,6 +164,9 @@ class Program:
         """Launches, waits, and gives the milliseconds on the GPU, or 0 on the simulator."""
 
     def explain(self, leaves: list[Leaf], device: Device) -> list[Variant]: ...
+    def precompile(self, is_disjoint: bool, for_simulator: bool) -> tuple[int, int, int]:
+        """Compiles for contiguous, aligned arrays. Gives registers, spilled and shared bytes."""
+
     def save(
         self, variants: Sequence[Variant], targets: Sequence[str], simulator: bool
     ) -> tuple[bytes, list[str]]:
@@ -188,3 +199,19 @@ class Launcher(Generic[_P]):
     def _bind(
         self, args: tuple[object, ...], keywords: dict[str, object]
     ) -> tuple[tuple[object, ...], Call]: ...
+
+@final
+class TritonRoute:
+    def __init__(self, program: Program, device: Device, bindings: list[tuple[int, int]]) -> None:
+        """Each parameter has a role and the number of an input."""
+
+class TritonLauncher:
+    def __init__(
+        self,
+        inputs: list[tuple[int, DType, bool, int, int]],
+        has_gpu: bool,
+        routes: dict[bytes, Any],
+    ) -> None:
+        """An input is its position, its dtype, whether it is a pointer, its multiple and limit."""
+
+    def __call__(self, *args: object) -> None: ...

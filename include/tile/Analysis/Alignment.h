@@ -3,6 +3,7 @@
 #ifndef TILE_ANALYSIS_ALIGNMENT_H
 #define TILE_ANALYSIS_ALIGNMENT_H
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Tile/IR/TileDialect.h"
 #include "tile/Layout/SharedTransfer.h"
 #include "llvm/ADT/DenseMap.h"
@@ -49,11 +50,15 @@ public:
   void visit(Operation *op);
 
 private:
+  void learn(Value condition);
+  void enter(scf::ForOp loop);
+  /// Tells whether the body was visited with too much assumed of what the loop carries.
+  bool leave(scf::ForOp loop);
   unsigned inferZeroBits(Operation *op) const;
   ArrayAlignment inferAlignment(Operation *op) const;
   ArrayAlignment getCommonAlignment(ValueRange arrays) const;
 
-  DenseMap<Value, unsigned> zeroBits;
+  DenseMap<Value, unsigned> zeroBits, required;
   DenseMap<Value, ArrayAlignment> arrays;
 };
 

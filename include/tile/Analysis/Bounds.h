@@ -41,6 +41,9 @@ Operation *getProgramOp(KernelOp kernel);
 /// What messages call a kernel argument.
 std::string getArgumentName(BlockArgument argument);
 
+/// The results of arithmetic below 64 bits that may wrap, and that an index depends on.
+SmallVector<Value> findWrappingIndices(KernelOp kernel);
+
 class Bounds {
 public:
   /// What a symbol stands for: a prologue integer, or an extent of an array argument.

@@ -41,6 +41,8 @@ struct CompileOptions {
   std::function<void(const runtime::Note &)> forewarn;
   /// Whether to prepare the code for a simulator that checks for memory that was never written.
   bool check = false;
+  /// Whether the plans must be such as a saved file can hold.
+  bool isForSaving = false;
 };
 
 /// Keeps plans and code between processes. A key is a hexadecimal digest of the source, the

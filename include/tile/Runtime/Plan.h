@@ -141,6 +141,9 @@ struct PlannedTensorMap {
   /// Its position among the device's parameters.
   uint32_t parameter;
   CallChain where;
+  /// If it describes a matrix within the argument: its offset, rows, columns and pitch. Only code
+  /// that is compiled for a call has these, so no saved file does.
+  std::vector<Register> matrix;
 };
 
 struct PrintedValue {

@@ -95,6 +95,10 @@ private:
       return false;
     return llvm::TypeSwitch<Operation *, bool>(any)
         .Case<ClusterArriveOp, ClusterWaitOp>([&](auto) { return chip.maxCluster > 1; })
+        .Case([&](AsmOp) { return chip.vendor == Vendor::Nvidia; })
+        .Case([&](ExternOp op) {
+          return op.getSymbol().starts_with(chip.vendor == Vendor::Nvidia ? "__nv_" : "__ocml_");
+        })
         .Case([&](SharedFenceOp) { return chip.hasPeerShared; })
         .Case<CopyAsyncOp, CopyCommitOp, CopyWaitOp>([&](auto) { return chip.hasAsyncCopy; })
         .Case([&](LoadMatrixOp) { return chip.hasLoadMatrix; })

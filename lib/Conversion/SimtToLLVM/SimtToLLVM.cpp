@@ -63,6 +63,8 @@ std::optional<Values> VendorLowering::lowerCommon(ScalarBuilder &b, Operation *o
     Value result = callLibrary(b, op, getLibraryName(*function, isDouble));
     return Values{isDouble && *function == "hypot" ? limitToSum(b, op, result) : result};
   }
+  if (auto call = dyn_cast<ExternOp>(op))
+    return Values{callLibrary(b, op, call.getSymbol())};
   if (isa<math::IsInfOp, math::IsNormalOp>(op))
     return Values{LLVM::IsFPClass::create(b, b.getI1Type(), op->getOperand(0),
                                           isa<math::IsInfOp>(op) ? llvm::fcInf : llvm::fcNormal)};

@@ -8,7 +8,7 @@
 #include "tile/Conversion/Passes.h"
 #include "tile/Conversion/SimtToLLVM.h"
 #include "tile/Dialect/Ptx/IR/PtxOps.h"
-#include "tile/Dialect/Tile/IR/TileDialect.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::tile {
@@ -89,6 +89,14 @@ Value lowerMask(ScalarBuilder &b, Operation *op) {
                              set.getRhs());
 }
 
+Values lowerAssembly(ScalarBuilder &b, AsmOp op) {
+  auto assembly = LLVM::InlineAsmOp::create(
+      b, packTypes(op.getResultTypes()), op.getInputs(), op.getText(), op.getConstraints(),
+      /*has_side_effects=*/!op.getPure(), /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
+      LLVM::AsmDialectAttr(), ArrayAttr());
+  return unpack(b, assembly.getRes());
+}
+
 class NvidiaLowering : public VendorLowering {
 public:
   explicit NvidiaLowering(const Chip &chip) : VendorLowering(chip, "device", kFp8) {}
@@ -135,6 +143,8 @@ public:
   std::optional<Values> lowerOwn(ScalarBuilder &b, Operation *op) override {
     if (Value result = lowerFastForm(b, op, kFastForms))
       return Values{result};
+    if (auto assembly = dyn_cast<AsmOp>(op))
+      return lowerAssembly(b, assembly);
     // The PTX ISA bounds the errors of these by 2 ulp, and without `.ftz` they keep subnormals.
     if (isa<math::Exp2Op, math::RsqrtOp>(op) && op->getResult(0).getType().isF32())
       return Values{

@@ -27,7 +27,7 @@ static bool isHostOp(Operation *op) {
   };
   return llvm::all_of(op->getOperandTypes(), isHostType) &&
          llvm::all_of(op->getResultTypes(), isHostType) &&
-         (isa<DimOp, StrideOp, ViewOp, PickOp, RequireOp, GuardOp, CapOp, DivisorOp,
+         (isa<DimOp, StrideOp, ViewOp, MatrixOp, PickOp, RequireOp, GuardOp, CapOp, DivisorOp,
               arith::SelectOp, scf::IfOp, scf::ForOp, scf::WhileOp, scf::YieldOp, scf::ConditionOp>(
               op) ||
           isScalarOp(op));
@@ -277,6 +277,9 @@ void Translator::translate(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<ViewOp, PickOp, CapOp, WorkspaceOp, scf::IfOp, scf::ForOp, scf::WhileOp>(
           [&](auto op) { translate(op); })
+      .Case([&](MatrixOp op) {
+        define(op, {get(op.getRows()), get(op.getColumns()), get(op.getPitch()), getConstant(1)});
+      })
       .Case([&](DimOp op) { define(op, {lookUp(op.getArray())[op.getAxis()]}); })
       .Case([&](StrideOp op) {
         define(op, {lookUp(op.getArray())[op.getArray().getType().getRank() + op.getAxis()]});
@@ -315,7 +318,8 @@ PlanBuilder::Registers Translator::translate(Block &block) {
 
 LogicalResult Translator::addTensorMap(TensorMapOp op) {
   constexpr int64_t kMaxBox = 256;
-  auto argument = dyn_cast<BlockArgument>(op.getArray());
+  auto matrix = op.getArray().getDefiningOp<MatrixOp>();
+  auto argument = dyn_cast<BlockArgument>(matrix ? matrix.getArray() : op.getArray());
   int64_t rank = op.getArray().getType().getRank();
   ArrayRef<int64_t> axes = op.getAxes(), box = op.getBox();
   auto all = llvm::seq(rank);
@@ -331,6 +335,9 @@ LogicalResult Translator::addTensorMap(TensorMapOp op) {
                              {box.begin(), box.end()},
                              static_cast<uint32_t>(plan.parameters.size()),
                              getCallChain(op.getLoc())});
+  if (matrix)
+    for (Value size : matrix->getOperands().drop_front())
+      plan.tensorMaps.back().matrix.push_back(get(size));
   plan.parameters.push_back(0);
   return success();
 }

@@ -44,6 +44,9 @@ static Registers branchOnEdges(Emitter &e, Addressing outer,
 
 static Registers load(Emitter &e, const Addressing &outer, Type element, Value fill) {
   auto vectors = outer.getVectors(outer.getVectorWidth());
+  llvm::erase_if(vectors, [&](ArrayRef<unsigned> vector) {
+    return outer.getOriginal(vector.front()) != vector.front();
+  });
   // The branches hand on packed words, so that none has to wait for its loads.
   Registers words = branchOnEdges(e, outer, [&](Addressing at, bool isWhole) -> Registers {
     return llvm::map_to_vector(vectors, [&](ArrayRef<unsigned> vector) {
@@ -55,6 +58,8 @@ static Registers load(Emitter &e, const Addressing &outer, Type element, Value f
   for (auto [vector, word] : llvm::zip(vectors, words))
     for (auto [reg, value] : llvm::zip(vector, e.unpack(word, element)))
       values[reg] = value;
+  for (auto [reg, value] : llvm::enumerate(values))
+    value = values[outer.getOriginal(reg)];
   llvm::replace(values, Value(), Value(values.front()));
   return values;
 }

@@ -26,13 +26,21 @@ Type tile::getOffsetType(AccessOpInterface access) {
 
 Addressing::Addressing(Emitter &e, AccessOpInterface access, ValueRange array,
                        ArrayRef<ValueRange> indices, ValueRange mask)
-    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())), mask(mask),
+    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())),
       base(array.front()), elementBytes(getElementBytes(access.getTileType())),
       offsetType(getOffsetType(access)), isBuffered(access->hasAttr(kNearAttr)) {
   if (auto axis = access->getAttrOfType<IntegerAttr>(kContiguousAttr))
     contiguous = axis.getInt();
   if (auto width = access->getAttrOfType<IntegerAttr>(kVectorAttr))
     vectorWidth = width.getInt();
+  if (std::optional<GatherRun> run = findRun(access))
+    vectorAxis = run->tileAxis;
+  else if (contiguous)
+    vectorAxis = getAxisIndices(access)[*contiguous].tileAxis;
+  repeatedRegisters = getRegisterBits(getIndexBitSet(access, kRepeatsAttr));
+  uint32_t evenRegisters = getRegisterBits(getIndexBitSet(access, kEvenMaskAttr));
+  for (size_t reg : llvm::seq(mask.size()))
+    this->mask.push_back(mask[reg & ~evenRegisters]);
 
   ArrayParts parts(array);
   threadOffset = e.integer(offsetType, 0);
@@ -117,15 +125,39 @@ int64_t Addressing::getStep(const Axis &axis, unsigned reg) const {
   return layout.getCoordinate(layout[Level::Register](reg), axis.index.tileAxis);
 }
 
+uint32_t Addressing::getRegisterBits(uint32_t indexBits) const {
+  uint32_t bits = 0;
+  for (auto [bit, column] : llvm::enumerate(layout[Level::Register]))
+    bits |= (column & indexBits) != 0 ? 1U << bit : 0;
+  return bits;
+}
+
+bool Addressing::gathersWords() const {
+  return vectorWidth > 1 && axes[*contiguous].index.kind == AxisIndex::Gather;
+}
+
 Value Addressing::getGathered(const Axis &axis, unsigned reg) const {
-  return axis.values[gatherRegisters(reg)];
+  if (!gathersWords())
+    return axis.values[gatherRegisters(reg)];
+  // Only the start of each word is computed, so the others take no registers.
+  uint32_t word = getRegisterBits((vectorWidth - 1) << layout.getAxisShift(vectorAxis));
+  Value start = axis.values[gatherRegisters(reg & ~word)];
+  if (&axis != &axes[*contiguous])
+    return start;
+  return e.add(start, layout.getCoordinate(layout[Level::Register](reg & word), vectorAxis));
+}
+
+Registers Addressing::getWordStarts() const {
+  return llvm::map_to_vector(getVectors(vectorWidth), [&](ArrayRef<unsigned> vector) {
+    return getGathered(axes[*contiguous], vector.front());
+  });
 }
 
 SmallVector<SmallVector<unsigned>> Addressing::getVectors(int64_t width) const {
   LinearMap registerOf = layout.getRegisterMap();
   LinearMap within;
   for (uint32_t step = 1; step < width; step *= 2)
-    within.append(registerOf(step << layout.getAxisShift(axes[*contiguous].index.tileAxis)));
+    within.append(registerOf(step << layout.getAxisShift(vectorAxis)));
   SmallVector<SmallVector<unsigned>> vectors;
   for (unsigned first = 0; first < layout.getRegisterCount(); ++first) {
     if ((first & within.reach()) != 0 || isPadding(AccessOpInterface(access).getTileType(), first))
@@ -299,6 +331,11 @@ Value Addressing::countLive(unsigned reg, int64_t width) {
   Value count = e.i32(width);
   if (width > 1 && axes[*contiguous].toEnd && !access->hasAttr(kWholeWordsAttr))
     count = e.min(e.add(axes[*contiguous].toEnd, -getStep(axes[*contiguous], reg)), count);
+  if (width > 1 && gathersWords() && !access->hasAttr(kWholeWordsAttr)) {
+    Value extent = axes[*contiguous].extent;
+    Value left = e.sub(extent, e.resize(getGathered(axes[*contiguous], reg), offsetType));
+    count = e.resize(e.min(left, e.integer(offsetType, width)), count.getType());
+  }
   Value live = isLive(reg);
   return live ? e.select(live, count, e.i32(0)) : count;
 }
@@ -307,7 +344,9 @@ Value Addressing::isMisaligned() {
   if (vectorWidth == 1 || !access->hasAttr(kTestAlignmentAttr))
     return {};
   Value address = e.create<LLVM::PtrToIntOp>(e.builder.getI32Type(), base);
-  Value start = e.resize(axes[*contiguous].values.front(), address.getType());
+  Value start = e.i32(0);
+  for (Value own : gathersWords() ? getWordStarts() : Registers(axes[*contiguous].values))
+    start = e.bitOr(start, e.resize(own, start.getType()));
   Value low =
       e.bitAnd(e.bitOr(address, e.mul(start, elementBytes)), (vectorWidth * elementBytes) - 1);
   return e.compare(CmpIPredicate::ne, low, 0);
@@ -325,10 +364,18 @@ Value Addressing::isScattered() {
 }
 
 Value Addressing::isCut() {
-  if (vectorWidth == 1 || !axes[*contiguous].toEnd || access->hasAttr(kWholeWordsAttr))
+  if (vectorWidth == 1 || access->hasAttr(kWholeWordsAttr))
+    return {};
+  const Axis &axis = axes[*contiguous];
+  if (gathersWords() && !axis.index.belowExtent) {
+    Value last = e.bitAnd(axis.extent, -vectorWidth), hasLast;
+    for (Value start : getWordStarts())
+      hasLast = e.either(hasLast, e.compare(CmpIPredicate::eq, e.resize(start, offsetType), last));
+    return e.both(hasLast, e.compare(CmpIPredicate::ne, last, axis.extent));
+  }
+  if (!axis.toEnd)
     return {};
   // The thread holds the first position out of bounds if the distance to it is one of its steps.
-  const Axis &axis = axes[*contiguous];
   int64_t steps = layout.getCoordinate(layout[Level::Register].reach(), axis.index.tileAxis);
   return e.both(e.compare(CmpIPredicate::eq, e.bitAnd(axis.toEnd, ~steps), 0),
                 e.compare(CmpIPredicate::ne, e.bitAnd(axis.toEnd, vectorWidth - 1), 0));

@@ -46,6 +46,9 @@ public:
   SmallVector<SmallVector<unsigned>> getVectors(int64_t width) const;
   int64_t getVectorWidth() const { return vectorWidth; }
 
+  /// The first register for which a load reads the same element as for this one.
+  unsigned getOriginal(unsigned reg) const { return reg & ~repeatedRegisters; }
+
   /// The word of `count` elements from `reg` on, or `fill`s if that one is not live. Null is zero.
   Value loadWord(unsigned reg, Type element, int64_t count, Value fill);
   /// Writes neighbouring elements from `reg` on, if that one is live and `predicate` holds.
@@ -86,6 +89,12 @@ private:
   };
 
   void clipSpan(Axis &axis);
+  /// The bits of a register's number that stand for these bits of the tile's index.
+  uint32_t getRegisterBits(uint32_t indexBits) const;
+  /// Whether words are runs of a gather, and not parts of a span.
+  bool gathersWords() const;
+  /// The positions at which those start.
+  Registers getWordStarts() const;
   Value isMisaligned();
   Value isInTile(unsigned reg);
   Value isInBounds(const Axis &axis, Value index);
@@ -103,7 +112,7 @@ private:
   Emitter &e;
   AccessOpInterface access;
   Layout layout;
-  ValueRange mask;
+  Registers mask;
   Value base;
   int64_t elementBytes;
   Type offsetType;
@@ -111,7 +120,10 @@ private:
   bool isInside = false;
   SmallVector<Axis> axes;
   std::optional<unsigned> contiguous;
+  /// The tile's axis along which words run, and their elements.
+  unsigned vectorAxis = 0;
   int64_t vectorWidth = 1;
+  uint32_t repeatedRegisters = 0;
   /// From a register of the tile to the register of the gather indices that it uses.
   LinearMap gatherRegisters;
 

@@ -51,6 +51,11 @@ static Replacements lowerView(ViewOp op, Operands<ViewOp> in, Emitter &e) {
   return {view.getValues()};
 }
 
+static Replacements lowerMatrix(MatrixOp op, Operands<MatrixOp> in, Emitter &e) {
+  Value base = e.advance(in.getArray().front(), in.getOffset().front(), getElementBytes(op.getType()));
+  return {{base, in.getRows().front(), in.getColumns().front(), in.getPitch().front(), e.i64(1)}};
+}
+
 static Replacements lowerPick(PickOp /*op*/, Operands<PickOp> in, Emitter &e) {
   Value index = in.getIndex().front();
   SmallVector<Value> values(in.getArrays().front());
@@ -78,6 +83,7 @@ void tile::addArrayLowerings(Lowerings &lowerings) {
   lowerings.add(lowerDim);
   lowerings.add(lowerStride);
   lowerings.add(lowerView);
+  lowerings.add(lowerMatrix);
   lowerings.add(lowerPick);
   lowerings.add(lowerShared);
 }

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "llvm/ADT/SetVector.h"
@@ -67,6 +68,18 @@ LinearMap tile::getGatherMap(AccessOpInterface access) {
   return getShrinkMap(shape, gathered);
 }
 
+std::optional<GatherRun> tile::findRun(AccessOpInterface access) {
+  auto run = access->getAttrOfType<DenseI32ArrayAttr>(kRunAttr);
+  if (!run)
+    return std::nullopt;
+  return GatherRun{static_cast<unsigned>(run[0]), run[1], run[2]};
+}
+
+uint32_t tile::getIndexBitSet(AccessOpInterface access, StringRef name) {
+  auto bits = access->getAttrOfType<IntegerAttr>(name);
+  return bits ? bits.getInt() : 0;
+}
+
 /// Adds the values that control flow may pass into `value`.
 static void addIncoming(Value value, llvm::SetVector<Value> &values) {
   auto argument = dyn_cast<BlockArgument>(value);
@@ -87,7 +100,7 @@ SmallVector<Value> tile::getArrayRoots(Value array) {
   for (size_t next = 0; next < values.size(); ++next) {
     Value value = values[next];
     Operation *op = value.getDefiningOp();
-    if (isa_and_present<ViewOp, PickOp, SliceOp, arith::SelectOp>(op)) {
+    if (isa_and_present<ViewOp, MatrixOp, PickOp, SliceOp, arith::SelectOp>(op)) {
       for (Value operand : op->getOperands())
         if (isa<ArrayType>(operand.getType()))
           values.insert(operand);

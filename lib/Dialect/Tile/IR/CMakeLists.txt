@@ -2,6 +2,7 @@ tile_library(TileDialect
   Access.cpp
   ExchangeOps.cpp
   Folders.cpp
+  ForeignOps.cpp
   LaunchOps.cpp
   PartVerifiers.cpp
   PlanOps.cpp

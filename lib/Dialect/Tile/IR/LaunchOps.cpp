@@ -36,3 +36,11 @@ LogicalResult CoordinatesOp::verify() {
                          << " results";
   return success();
 }
+
+LogicalResult MatrixOp::verify() {
+  ArrayType vector = getArray().getType();
+  if (vector != ArrayType::get(1, vector.getElementType()) ||
+      getType() != ArrayType::get(2, vector.getElementType()))
+    return emitOpError("expects a global vector, and gives a global matrix of its elements");
+  return success();
+}

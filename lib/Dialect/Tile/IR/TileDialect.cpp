@@ -63,6 +63,14 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op, NamedAttribut
     return expect(count && count.getType().isSignlessInteger() && count.getValue().isIntN(62),
                   "an integer that is not negative");
   }
+  if (name == kRunAttr) {
+    auto access = dyn_cast<AccessOpInterface>(op);
+    auto run = dyn_cast<DenseI32ArrayAttr>(value);
+    return expect(access && run && run.size() == 3 &&
+                      static_cast<size_t>(run[0]) < getTileShape(access.getTileType()).size() &&
+                      llvm::all_of(run.asArrayRef().drop_front(), llvm::isPowerOf2_32),
+                  "an axis of the access's tile, and two powers of two");
+  }
   if (name == kNonNegativeAttr || name == kBelowExtentAttr) {
     auto access = dyn_cast<AccessOpInterface>(op);
     auto proven = dyn_cast<DenseBoolArrayAttr>(attribute.getValue());
@@ -81,6 +89,8 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned /*re
   auto array = dyn_cast<ArrayType>(cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
   if (name == kNameAttr || name == kProvidedAttr)
     return isa<StringAttr>(attribute.getValue()) ? success() : error() << "must be a string";
+  if (name == kStorageAttr)
+    return array && array.getRank() == 1 ? success() : error() << "applies only to vectors";
   if (name == kAlignedAttr)
     return array ? success() : error() << "applies only to arrays";
   if (name != kUnitStrideAttr)

@@ -9,7 +9,6 @@ tile_library(TileTransforms
   Expand/Products.cpp
   Expand/Sort.cpp
   Expand/ThroughMemory.cpp
-  Expand/TileBuilder.cpp
   Finish/BuildPlan.cpp
   Finish/ExchangeSpace.cpp
   Finish/InsertBarriers.cpp
@@ -29,6 +28,10 @@ tile_library(TileTransforms
   Layouts/AssignLayouts.cpp
   Layouts/ReconcileShared.cpp
   Layouts/SpreadBanks.cpp
+  Matrices/Edges.cpp
+  Matrices/LaunchRanges.cpp
+  Matrices/Polynomial.cpp
+  Matrices/RecoverMatrices.cpp
   Prepare/ChainScans.cpp
   Prepare/CheckInput.cpp
   Prepare/HoistDoubles.cpp
@@ -52,6 +55,7 @@ tile_library(TileTransforms
   Schedule/StageLoads.cpp
   Stage/Slots.cpp
   Stage/StageOperands.cpp
+  TileBuilder.cpp
   TrimPlan.cpp
   LINK
   TilePlanning

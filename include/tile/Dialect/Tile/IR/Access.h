@@ -30,6 +30,19 @@ bool isIndex(AccessOpInterface access, OpOperand &operand);
 /// The map from an index in the access's tile to the index in its gather tiles.
 LinearMap getGatherMap(AccessOpInterface access);
 
+/// Where a gather on the axis with stride 1 takes neighbours, as a span would.
+struct GatherRun {
+  unsigned tileAxis;
+  /// Powers of two: the tile's aligned groups of this many count up by one, and each group starts
+  /// at a multiple of `alignment`.
+  int64_t length, alignment;
+};
+
+std::optional<GatherRun> findRun(AccessOpInterface access);
+
+/// The bits of the tile's index that `kEvenMaskAttr` or `kRepeatsAttr` lists.
+uint32_t getIndexBitSet(AccessOpInterface access, StringRef name);
+
 /// The values that `array` may be or view: kernel arguments, shared buffers and workspaces.
 SmallVector<Value> getArrayRoots(Value array);
 

@@ -17,6 +17,10 @@ inline constexpr llvm::StringLiteral kCheckAttr = "tile.check";
 /// On a kernel argument: the name that messages use. This one is public.
 inline constexpr llvm::StringLiteral kNameAttr = "tile.name";
 
+/// On an argument that is a vector: it is all the memory of some tensor. So it is likely to be whole
+/// words, and the kernel may index it as a matrix.
+inline constexpr llvm::StringLiteral kStorageAttr = "tile.storage";
+
 // The facts that a variant is compiled under. The launcher checks each of them.
 
 /// On an array argument: the axis whose stride is 1.
@@ -51,6 +55,13 @@ inline constexpr llvm::StringLiteral kNearAttr = "tile.near";
 inline constexpr llvm::StringLiteral kNonNegativeAttr = "tile.non_negative";
 /// For each axis, whether every index is proven to be below the extent.
 inline constexpr llvm::StringLiteral kBelowExtentAttr = "tile.below_extent";
+
+/// The tile's axis, the length and the alignment of a `GatherRun`.
+inline constexpr llvm::StringLiteral kRunAttr = "tile.run";
+/// The bits of the tile's index on which the mask does not depend.
+inline constexpr llvm::StringLiteral kEvenMaskAttr = "tile.even_mask";
+/// On a load: those on which neither the mask nor any index depends.
+inline constexpr llvm::StringLiteral kRepeatsAttr = "tile.repeats";
 
 /// The array axis whose stride is 1.
 inline constexpr llvm::StringLiteral kContiguousAttr = "tile.contiguous";
@@ -98,7 +109,7 @@ inline constexpr llvm::StringLiteral kFlagAttrs[] = {
     kAlternateAttr, kGridLoopAttr,      kShortRangeAttr,  kOrderedAttr,       kConsecutiveAttr};
 inline constexpr llvm::StringLiteral kCountAttrs[] = {
     kDeviceSharedBytesAttr, kOffsetBitsAttr,  kContiguousAttr,    kVectorAttr,      kWavesAttr,
-    kSharedOffsetAttr,      kSharedBytesAttr, kProducerWarpsAttr, kResidentCtasAttr};
+    kSharedOffsetAttr,      kSharedBytesAttr, kProducerWarpsAttr, kResidentCtasAttr, kEvenMaskAttr, kRepeatsAttr};
 
 } // namespace mlir::tile
 

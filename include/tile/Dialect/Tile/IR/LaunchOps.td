@@ -14,6 +14,21 @@ def Tile_StrideOp : Tile_Op<"stride", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_MatrixOp : Tile_Op<"matrix", [Pure]> {
+  let summary = "Internal. Rows of a contiguous vector, which start `pitch` elements apart";
+  let description = [{
+    Nothing is clamped: a guard must show that all of it is within the vector, and that the offset
+    and the pitch are multiples of 16 bytes.
+  }];
+  let arguments = (ins Tile_ArrayType:$array, I64:$offset, I64:$rows, I64:$columns, I64:$pitch);
+  let results = (outs Tile_ArrayType:$result);
+  let assemblyFormat = [{
+    $array `from` $offset `shape` $rows `,` $columns `pitch` $pitch attr-dict
+    `:` qualified(type($array)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_GuardOp : Tile_Op<"guard", [MemoryEffects<[MemWrite]>]> {
   let summary = "Internal. A condition under which this variant may run";
   let description = [{
@@ -80,7 +95,7 @@ def Tile_DivisorOp : Tile_Op<"divisor", [Pure]> {
 }
 
 def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
-  let summary = "Internal. Describes a kernel argument to the copy engine";
+  let summary = "Internal. Describes a kernel argument, or a `tile.matrix` of one, to the copy engine";
   let description = [{
     `axes` lists the array's axes from the one with unit stride outwards, and `box` the extents of
     one copy in that order. `swizzle` is 0, 32, 64 or 128 bytes. Elements out of range read as zero.

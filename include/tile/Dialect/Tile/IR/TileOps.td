@@ -9,6 +9,7 @@ include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/FunctionInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "tile/Dialect/Tile/IR/BitOps.td"
+include "tile/Dialect/Tile/IR/ForeignOps.td"
 include "tile/Dialect/Tile/IR/PartOps.td"
 include "tile/Dialect/Tile/IR/TileBase.td"
 

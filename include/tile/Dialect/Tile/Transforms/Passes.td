@@ -71,13 +71,27 @@ def ExpandOpsPass : Pass<"tile-expand-ops", "::mlir::tile::KernelOp"> {
   }];
 }
 
+def RecoverMatricesPass : Pass<"tile-recover-matrices", "::mlir::tile::KernelOp"> {
+  let summary = "Turn flat offsets into spans of a matrix, so that TMA can copy them";
+  let description = [{
+    It applies to the `tile.storage` arguments of a kernel with a product in a loop. An access whose
+    offsets are a start plus `row * pitch + column` becomes two spans of a `tile.matrix`, whose
+    extents do the work of its mask. Rows that wrap round, as in `(first + iota) % m`, are cut off
+    instead if no store keeps what comes of them.
+
+    Whether that is the same depends on the arguments, so a `bulk` guard tests it.
+  }];
+}
+
 def RaiseAccessesPass : Pass<"tile-raise-accesses", "::mlir::tile::KernelOp"> {
   let summary = "Turn gathers of neighbouring positions into spans";
   let description = [{
     A gather becomes a span if it is a scalar plus the positions along one axis, and the access's
     other gathers are constant along that axis. Two loads, or two stores, of the even and the odd
     elements of a span become one. A gather that is left moves out of its loop if it is the same in
-    every iteration. A `tile.random` of neighbouring positions is marked, so that it need not test them.
+    every iteration. It is marked with the runs of neighbours that it takes, which move as words, and
+    the elements that repeat, which are loaded once. A mask is marked with where it is constant, and a
+    `tile.random` of neighbouring positions so that it need not test them.
 
     ```mlir
     %at = arith.addi %starts, %iota : tensor<64xi64>

@@ -4,7 +4,7 @@
 #ifndef TILE_LIB_DIALECT_TILE_TRANSFORMS_EXPAND_EXPANSIONS_H
 #define TILE_LIB_DIALECT_TILE_TRANSFORMS_EXPAND_EXPANSIONS_H
 
-#include "TileBuilder.h"
+#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 
 namespace mlir::tile {
 

@@ -23,7 +23,7 @@ StringRef findObstacle(AccessOpInterface access, const Alignment &alignment) {
   if (!known.unitAxis)
     return "no axis of the array has stride 1; make it contiguous";
   AxisIndex index = getAxisIndices(access)[*known.unitAxis];
-  if (index.kind != AxisIndex::Span)
+  if (index.kind != AxisIndex::Span && !findRun(access))
     return "the axis with stride 1 is not indexed by neighbouring positions; give it a span";
   if (index.size > 1 && index.size % 2 != 0)
     return "the span's size is odd; make it a multiple of 16 bytes";

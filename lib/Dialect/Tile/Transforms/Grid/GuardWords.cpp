@@ -56,6 +56,17 @@ BlockArgument findArgument(Value array, unsigned axis, const Alignment &alignmen
   return argument && isa<KernelOp>(argument.getOwner()->getParentOp()) ? argument : BlockArgument();
 }
 
+/// Whether the array is a whole storage, and nothing else gives the access a path for single elements.
+bool isWorthGuarding(const RowAccess &access, BlockArgument array, const Alignment &alignment) {
+  AccessOpInterface op = access.op;
+  Vectorization words = alignment.getVectorization(op);
+  uint32_t word = (words.width - 1)
+                  << Layout(getTileShape(op.getTileType())).getAxisShift(*words.tileAxis);
+  return op->getParentOfType<KernelOp>().getArgAttr(array.getArgNumber(), kStorageAttr) &&
+         words.provenWidth == words.width &&
+         (!op.getMask() || (getIndexBitSet(op, kEvenMaskAttr) & word) == word);
+}
+
 struct GuardWordsPass : impl::GuardWordsPassBase<GuardWordsPass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
@@ -96,7 +107,8 @@ struct GuardWordsPass : impl::GuardWordsPassBase<GuardWordsPass> {
       BlockArgument array = findArgument(access.op.getArray(), access.axis, alignment);
       if (!array || access.op->hasAttr(kWholeWordsAttr) ||
           (cast<ArrayType>(array.getType()).getRank() == 1 &&
-           rows.lookup({access.span.value, access.span.size}) < access.width))
+           rows.lookup({access.span.value, access.span.size}) < access.width &&
+           !isWorthGuarding(access, array, alignment)))
         continue;
       stamp(access);
       if (guarded.insert({array, access.width}).second)

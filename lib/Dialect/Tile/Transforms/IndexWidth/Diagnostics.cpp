@@ -60,36 +60,10 @@ void explainWideValues(ArrayRef<Value> roots, Bounds &bounds, const Narrowing &n
 }
 
 void warnOfWrappingIndices(KernelOp kernel) {
-  DenseSet<Value> seen;
-  SmallVector<Value> pending;
-  auto include = [&](ValueRange values) {
-    for (Value value : values)
-      if (getIntegerWidth(value.getType()) > 1 && seen.insert(value).second)
-        pending.push_back(value);
-  };
-  kernel.walk([&](Operation *op) {
-    if (auto access = dyn_cast<AccessOpInterface>(op))
-      include(access.getIndices());
-    else if (isa<ViewOp, PickOp>(op))
-      include(op->getOperands());
-  });
-
-  std::optional<Bounds> bounds;
-  while (!pending.empty()) {
-    Value value = pending.pop_back_val();
-    include(getInputs(value));
-    Operation *op = value.getDefiningOp();
-    if (isWideInteger(value) ||
-        !isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ShLIOp, ShlOp>(op))
-      continue;
-    if (!bounds)
-      bounds.emplace(kernel);
-    if (bounds->mayWrap(value))
-      emitWarning(op->getLoc())
-          << "this " << getIntegerWidth(value.getType())
-          << "-bit arithmetic may wrap, and an index depends on it; in i64 it "
-             "is exact, and is narrowed wherever that is safe";
-  }
+  for (Value value : findWrappingIndices(kernel))
+    emitWarning(value.getLoc()) << "this " << getIntegerWidth(value.getType())
+                                << "-bit arithmetic may wrap, and an index depends on it; in i64 it "
+                                   "is exact, and is narrowed wherever that is safe";
 }
 
 } // namespace mlir::tile

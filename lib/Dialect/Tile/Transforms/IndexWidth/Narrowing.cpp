@@ -48,8 +48,11 @@ Narrowable classify(Operation *op, Bounds &bounds) {
       .Case<CmpIOp, MinSIOp, MaxSIOp, MinUIOp, MaxUIOp, SIToFPOp, math::AbsIOp>(
           [](auto) { return Narrowable::IfAllFit; })
       // The least `i32` divided by -1 is undefined, even for the remainder.
-      .Case<DivSIOp, RemSIOp, FloorDivSIOp, CeilDivSIOp>(
-          [&](auto) { return onlyIf(isSecondWithin({0, narrow.hi}), Narrowable::IfAllFit); })
+      .Case<DivSIOp, RemSIOp, FloorDivSIOp, CeilDivSIOp>([&](auto) {
+        return onlyIf(isSecondWithin({0, narrow.hi}) ||
+                          bounds.getRules().isAtLeast(bounds.get(op->getOpOperand(0)), -narrow.hi),
+                      Narrowable::IfAllFit);
+      })
       .Case<DivUIOp, RemUIOp, CeilDivUIOp, UIToFPOp>(
           [](auto) { return Narrowable::IfAllFitAndNatural; })
       .Case<DivOp, CeilDivOp, ModOp, ShrOp, CastOp>([](auto op) {

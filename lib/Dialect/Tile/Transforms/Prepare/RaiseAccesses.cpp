@@ -1,10 +1,12 @@
 // Makes gathers cheap. Neighbouring positions become spans, which move wide words and which TMA can
-// copy; so do the even and the odd ones together. Any other is computed once for its loop.
+// copy; so do the even and the odd ones together. Any other is computed once for its loop,
+// and marked with the neighbours and the repeats that it still has.
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Effects.h"
 #include "tile/Analysis/Positions.h"
+#include "tile/Analysis/Steps.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -200,6 +202,64 @@ bool hoist(Value value, scf::ForOp loop, unsigned depth = 0) {
   return true;
 }
 
+/// The longest run of the gather on the axis with stride 1, along which the others are constant.
+std::optional<GatherRun> inferRun(AccessOpInterface access, const Alignment &alignment,
+                            const StepAnalysis &analysis) {
+  std::optional<unsigned> unitAxis = alignment.getAlignment(access.getArray()).unitAxis;
+  SmallVector<AxisIndex> indices = getAxisIndices(access);
+  if (!unitAxis || indices[*unitAxis].kind != AxisIndex::Gather ||
+      access.getArray().getType().getShared())
+    return std::nullopt;
+  uint32_t even = ~0U;
+  for (auto [axis, index] : llvm::enumerate(indices))
+    if (axis != unitAxis && index.kind == AxisIndex::Gather)
+      even &= analysis.getGathered(access, index.value).getConstantBits();
+
+  Layout tile(getTileShape(access.getTileType()));
+  std::optional<GatherRun> longest;
+  for (unsigned axis : llvm::seq<unsigned>(tile.getShape().size())) {
+    Steps starts = analysis.getGathered(access, indices[*unitAxis].value);
+    int64_t length = 1;
+    for (unsigned bit = tile.getAxisShift(axis);
+         length < std::min(tile.getShape()[axis], kMaxVectorBytes) && starts.steps[bit] == length &&
+         (even >> bit & 1) != 0;
+         length *= 2)
+      starts.steps[bit++] = 0;
+    if (length > (longest ? longest->length : 1))
+      longest = {axis, length, int64_t{1} << std::min(starts.getCommonZeroBits(), 4U)};
+  }
+  return longest;
+}
+
+void markSteps(KernelOp kernel) {
+  SmallVector<AccessOpInterface> accesses;
+  kernel.walk([&](AccessOpInterface access) {
+    if (!hasPadding(access.getTileType()) &&
+        (access.getMask() ||
+         llvm::any_of(access.getIndices().getTypes(), llvm::IsaPred<TensorType>)))
+      accesses.push_back(access);
+  });
+  if (accesses.empty())
+    return;
+  Alignment alignment(kernel);
+  StepAnalysis analysis(kernel, alignment);
+  Builder builder(kernel);
+  for (AccessOpInterface access : accesses) {
+    auto mark = [&](StringRef name, uint32_t bits) {
+      if (bits != 0)
+        access->setAttr(name, builder.getI64IntegerAttr(bits));
+    };
+    if (access.getMask())
+      mark(kEvenMaskAttr, analysis.get(access.getMask()).getConstantBits());
+    if (isa<LoadOp>(*access))
+      mark(kRepeatsAttr, analysis.getRepeats(access));
+    if (std::optional<GatherRun> run = inferRun(access, alignment, analysis))
+      access->setAttr(kRunAttr, builder.getDenseI32ArrayAttr({static_cast<int32_t>(run->tileAxis),
+                                                              static_cast<int32_t>(run->length),
+                                                              static_cast<int32_t>(run->alignment)}));
+  }
+}
+
 struct RaiseAccessesPass : impl::RaiseAccessesPassBase<RaiseAccessesPass> {
   void runOnOperation() override {
     getOperation().walk([](AccessOpInterface access) {
@@ -207,6 +267,7 @@ struct RaiseAccessesPass : impl::RaiseAccessesPassBase<RaiseAccessesPass> {
         ;
     });
     joinHalves(getOperation());
+    markSteps(getOperation());
     getOperation().walk([](RandomOp op) {
       std::optional<Positions> index = Positions::of(op.getIndex());
       if (index && ArrayRef(index->steps).take_front(2).equals({1, 2}))

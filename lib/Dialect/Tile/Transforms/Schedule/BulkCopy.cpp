@@ -55,7 +55,8 @@ static Value findParent(Value array, SmallVector<AxisIndex> &indices,
           ++found->mapAxis;
       } else if (!isWholeAxis(view, axis, bounds[0], bounds[1])) {
         const AxisIndex &index = outer[axis];
-        if (found || array != outermost || index.kind != AxisIndex::Span || !index.nonNegative)
+        if (found || array != outermost || index.kind != AxisIndex::Span ||
+            !(index.nonNegative || matchPattern(bounds[0], m_Zero())))
           return array;
         found = {view, bounds[0], own, static_cast<unsigned>(axis), 0, index.value, index.size};
       }
@@ -69,6 +70,8 @@ static Value findParent(Value array, SmallVector<AxisIndex> &indices,
 }
 
 static bool isArgument(Value array) {
+  if (auto matrix = array.getDefiningOp<MatrixOp>())
+    array = matrix.getArray();
   return isa<BlockArgument>(array) && isa<KernelOp>(array.getParentBlock()->getParentOp());
 }
 
@@ -333,7 +336,8 @@ Value tile::buildTensorMap(OpBuilder &builder, Location loc, BulkPlan &plan) {
 Value tile::countWithinView(OpBuilder &builder, Location loc, const BulkPlan::Slice &slice) {
   IntegerBuilder b(loc, builder);
   Value extent = DimOp::create(b, slice.view, slice.viewAxis);
-  Value left = b.sub(extent, b.resize(slice.start, b.getI64Type()));
+  Value start = b.max(b.resize(slice.start, b.getI64Type()), b.constant(-slice.size));
+  Value left = b.sub(extent, start);
   return b.min(b.max(left, b.constant(0)), b.constant(slice.size));
 }
 

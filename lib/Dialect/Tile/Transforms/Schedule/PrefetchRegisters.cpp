@@ -4,7 +4,7 @@
 // which arrives while the product runs. The last iteration loads its own tile again, so no branch
 // stands round the loads and every index is one that the original loop computes.
 
-#include "../Expand/TileBuilder.h"
+#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 #include "Rings.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"

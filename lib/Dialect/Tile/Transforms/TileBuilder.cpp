@@ -1,6 +1,6 @@
 // A terse builder for whole tiles.
 
-#include "TileBuilder.h"
+#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 
@@ -13,11 +13,14 @@ Shape withExtent(ArrayRef<int64_t> shape, unsigned axis, int64_t extent) {
 }
 
 Value TileBuilder::compare(arith::CmpFPredicate predicate, Value lhs, double rhs) {
-  auto type = llvm::cast<ShapedType>(lhs.getType());
-  Attribute number = getFloatAttr(type.getElementType(), rhs);
-  return arith::CmpFOp::create(
-      *this, predicate, lhs,
-      arith::ConstantOp::create(*this, DenseElementsAttr::get(type, number)));
+  return arith::CmpFOp::create(*this, predicate, lhs, real(rhs, lhs.getType()));
+}
+
+Value TileBuilder::real(double value, Type type) {
+  TypedAttr number = getFloatAttr(getElementTypeOrSelf(type), value);
+  if (auto tensor = dyn_cast<ShapedType>(type))
+    number = DenseElementsAttr::get(tensor, Attribute(number));
+  return arith::ConstantOp::create(*this, number);
 }
 
 Value TileBuilder::zeros(Type type) {

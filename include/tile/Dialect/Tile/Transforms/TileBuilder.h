@@ -1,7 +1,7 @@
-// A terse builder for whole tiles.
+// A terse builder for whole tiles. Internal.
 
-#ifndef TILE_LIB_DIALECT_TILE_TRANSFORMS_EXPAND_TILEBUILDER_H
-#define TILE_LIB_DIALECT_TILE_TRANSFORMS_EXPAND_TILEBUILDER_H
+#ifndef TILE_DIALECT_TILE_TRANSFORMS_TILEBUILDER_H
+#define TILE_DIALECT_TILE_TRANSFORMS_TILEBUILDER_H
 
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
@@ -32,6 +32,8 @@ public:
   }
   Value compare(arith::CmpFPredicate predicate, Value lhs, double rhs);
   Value zeros(Type type);
+  /// `value` in every element of a scalar or a tile of floats.
+  Value real(double value, Type type);
 
   /// The same bits as other elements, or as integers.
   Value bitcast(Value tile, Type element);
@@ -72,4 +74,4 @@ public:
 
 } // namespace mlir::tile
 
-#endif // TILE_LIB_DIALECT_TILE_TRANSFORMS_EXPAND_TILEBUILDER_H
+#endif // TILE_DIALECT_TILE_TRANSFORMS_TILEBUILDER_H

@@ -1,0 +1,1 @@
+tile_tablegen(Passes.td TritonPasses.h.inc -gen-pass-decls -name TileTriton)

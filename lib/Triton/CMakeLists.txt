@@ -1,0 +1,21 @@
+tile_library(TileTriton
+  Accesses.cpp
+  Cleanup.cpp
+  ControlFlow.cpp
+  Floats.cpp
+  Foreign.cpp
+  Hashes.cpp
+  ImportTriton.cpp
+  Integers.cpp
+  MapElementwise.cpp
+  Parameters.cpp
+  Pointers.cpp
+  Products.cpp
+  Shapes.cpp
+  Structure.cpp
+  Translator.cpp
+  Ttir.cpp
+  Windows.cpp
+  LINK
+  TileTransforms
+)
