@@ -14,6 +14,7 @@ inputs and says who competes on them:
         )
 """
 
+import contextlib
 import functools
 import math
 import statistics
@@ -48,6 +49,8 @@ class Comparison:
     # Time the host rather than the GPU: the mean of this many calls, `host_rounds` times.
     host_calls: int | None = None
     host_rounds: int = 3
+    # For such a contender, what makes a context that it needs. Entering that is not timed.
+    surroundings: dict[str, Callable[[], Any]] = field(default_factory=dict)
     # Printed and saved beside the times.
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -88,14 +91,15 @@ def measure(comparison):
     right, errors = {}, {}
     for name, contender in comparison.contenders.items():
         try:
-            _check(contender, comparison)
+            with _surround(comparison, name):
+                _check(contender, comparison)
             right[name] = contender
         except Exception as error:
             errors[name] = describe(error)
     if not right:
         return {}, errors
     if comparison.host_calls:
-        return _time_host(right, comparison.host_calls, comparison.host_rounds), errors
+        return _time_host(right, comparison), errors
     if comparison.bytes:
         right["copy"] = _copier(comparison.bytes)
     return _time_gpu(right, SECONDS_EACH), errors
@@ -103,6 +107,10 @@ def measure(comparison):
 
 def describe(error):
     return f"{type(error).__name__}: {error}"
+
+
+def _surround(comparison, name):
+    return comparison.surroundings.get(name, contextlib.nullcontext)()
 
 
 def _arrays(result):
@@ -194,13 +202,14 @@ def _time_gpu(contenders, seconds_each):
     return run(min(max(round(seconds_each / typical), 7), 100))
 
 
-def _time_host(contenders, calls, rounds):
-    samples = []
-    for name, contender in _interleaved(contenders, rounds):
-        start = time.perf_counter()
-        for _ in range(calls):
-            result = contender()
-        samples.append((name, (time.perf_counter() - start) / calls))
+def _time_host(contenders, comparison):
+    samples, calls = [], comparison.host_calls
+    for name, contender in _interleaved(contenders, comparison.host_rounds):
+        with _surround(comparison, name):
+            start = time.perf_counter()
+            for _ in range(calls):
+                result = contender()
+            samples.append((name, (time.perf_counter() - start) / calls))
         if getattr(result, "is_cuda", False):
             # A queue left full would hold up the next contender's launches.
             import torch
