@@ -126,15 +126,51 @@ void readAmdMetadata(StringRef bytes, DeviceCode &code) {
   }
 }
 
-} // namespace
-
-Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas) {
-  Expected<Products> products = runOnFile(
-      ptxas, {"--gpu-name", chip.name, "--verbose", "--generate-line-info"}, "kernel.ptx", ptx);
+Error assemble(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas,
+               ArrayRef<StringRef> more = {}) {
+  SmallVector<StringRef> options = {"--gpu-name", chip.name, "--verbose", "--generate-line-info"};
+  append_range(options, more);
+  Expected<Products> products = runOnFile(ptxas, options, "kernel.ptx", ptx);
   if (!products)
     return products.takeError();
   code.binary = std::move(products->output);
   readPtxasLog(products->log, code);
+  return Error::success();
+}
+
+/// How many CTAs a multiprocessor would hold with a few registers less, if that is a third more. A
+/// kernel with products has been planned for the registers that it takes.
+std::optional<int64_t> findNearOccupancy(const DeviceCode &code, StringRef ptx, const Chip &chip) {
+  int64_t threads = 0;
+  if (code.kernels.size() != 1 || ptx.contains(".minnctapersm") || ptx.contains("mma.") ||
+      ptx.split(".reqntid ").second.consumeInteger(10, threads))
+    return std::nullopt;
+  const Multiprocessor &all = chip.multiprocessor;
+  auto countCtas = [&](int64_t registers) {
+    auto each = static_cast<int64_t>(alignTo(std::max<int64_t>(registers, 1), all.registerStep));
+    return std::min(
+        {all.registers / (each * threads), all.warps * chip.warpSize / threads, all.ctas});
+  };
+  int64_t registers = code.kernels.front().registers;
+  int64_t ctas = countCtas(registers), more = countCtas(registers - (registers / 9));
+  return ctas != 0 && 3 * more >= 4 * ctas ? std::optional(more) : std::nullopt;
+}
+
+} // namespace
+
+Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas) {
+  DeviceCode tighter = code;
+  if (Error error = assemble(code, ptx, chip, ptxas))
+    return error;
+  std::optional<int64_t> ctas = findNearOccupancy(code, ptx, chip);
+  if (!ctas)
+    return Error::success();
+  if (Error error = assemble(tighter, ptx, chip, ptxas, {"--minnctapersm", std::to_string(*ctas)}))
+    return error;
+  // A CTA that is alone leaves its multiprocessor idle at each barrier, which costs more than this.
+  constexpr int64_t kLightSpill = 64;
+  if (tighter.kernels.front().spilledBytes <= (ctas == 2 ? kLightSpill : 0))
+    code = std::move(tighter);
   return Error::success();
 }
 

@@ -3,6 +3,7 @@
 #include "Translator.h"
 
 #include "tile/Analysis/Bounds.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
 
 namespace mlir::tile::triton {
 
@@ -43,7 +44,8 @@ void Translator::defineParts(ValueRange values, ValueRange parts) {
 }
 
 /// Translates a block of a branch or a loop, whose `arguments` have these parts.
-LogicalResult Translator::fill(Block &block, Block &source, ValueRange arguments, ValueRange parts) {
+LogicalResult Translator::fill(Block &block, Block &source, ValueRange arguments,
+                               ValueRange parts) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(&block);
   defineParts(arguments, parts);
@@ -69,6 +71,8 @@ LogicalResult Translator::translateIf(Operation *op) {
 
 LogicalResult Translator::translateFor(Operation *op) {
   auto source = cast<scf::ForOp>(op);
+  if (getNumber(op, "tt.num_stages") > 1)
+    kernel->removeAttr(kShortLoopsAttr);
   unsigned bits = getIntegerWidth(source.getInductionVar().getType());
   auto getBound = [&](Value bound) {
     return source.getUnsignedCmp() ? b.toWidth(getBits(bound), 64, false) : getExact(bound);
@@ -116,7 +120,8 @@ LogicalResult Translator::translateSelect(Operation *op) {
   }
   bool isFirst = !isPointer;
   return define(op, rearrange(op->getOperands().drop_front(), [&](ArrayRef<Value> sides) {
-                  Value own = std::exchange(isFirst, false) ? getBits(condition) : getExact(condition);
+                  Value own =
+                      std::exchange(isFirst, false) ? getBits(condition) : getExact(condition);
                   return b.select(own, sides[0], sides[1]);
                 }));
 }
@@ -126,11 +131,10 @@ LogicalResult Translator::translateFold(Operation *op) {
     return refuse(op) << "reductions or scans of pointers";
   SmallVector<Value> sources = getBits(op->getOperands());
   int64_t axis = getNumber(op, "axis");
-  Operation *fold = is(op, "tt.reduce")
-                        ? ReduceOp::create(b, op->getResultTypes(), sources, axis)
-                        : ScanOp::create(b, op->getResultTypes(), sources, Value(), axis,
-                                         getNumber(op, "reverse") != 0)
-                              .getOperation();
+  Operation *fold = is(op, "tt.reduce") ? ReduceOp::create(b, op->getResultTypes(), sources, axis)
+                                        : ScanOp::create(b, op->getResultTypes(), sources, Value(),
+                                                         axis, getNumber(op, "reverse") != 0)
+                                              .getOperation();
   {
     OpBuilder::InsertionGuard guard(b);
     Block &source = op->getRegion(0).front();

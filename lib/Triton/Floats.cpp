@@ -36,14 +36,18 @@ LogicalResult Translator::translateConversion(Operation *op) {
   constexpr int64_t kTowardZero = 0;
   Value source = getBits(op->getOperand(0));
   Type type = op->getResult(0).getType();
+  // Generated kernels widen all that they load, even if they only store it again.
+  if (auto widened = op->getOperand(0).getDefiningOp<arith::ExtFOp>();
+      widened && widened.getIn().getType() == type)
+    return define(op, get(widened.getIn()));
   bool isUnsigned = isa<arith::UIToFPOp, arith::FPToUIOp>(op);
   if (getIntegerWidth(source.getType()) == 1)
     source = b.toWidth(source, 8, !isUnsigned);
   // NVIDIA's narrowest conversion has 16 bits, of which Triton keeps the low ones.
   if (unsigned bits = getIntegerWidth(type); bits != 0 && bits < 16)
-    return define(op, b.toWidth(CastOp::create(b, withElementType(type, b.getI16Type()), source,
-                                               isUnsigned),
-                                bits, true));
+    return define(
+        op, b.toWidth(CastOp::create(b, withElementType(type, b.getI16Type()), source, isUnsigned),
+                      bits, true));
   Value result = b.createOrFold<CastOp>(type, source, isUnsigned);
   if (is(op, "tt.fp_to_fp") && getNumber(op, "rounding", -1) == kTowardZero)
     result = roundTowardZero(b, source, result);

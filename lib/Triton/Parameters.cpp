@@ -12,8 +12,8 @@
 
 namespace mlir::tile::triton {
 
-static constexpr llvm::StringLiteral kRoleNames[] = {"value",   "storage", "origin",
-                                                     "address", "padding", "memory"};
+static constexpr llvm::StringLiteral kRoleNames[] = {"value",   "storage", "origin", "address",
+                                                     "padding", "memory",  "unit"};
 
 Parameters::Parameters(KernelOp kernel, Operation *function, const ImportTritonPassOptions &options)
     : kernel(kernel), function(function), arguments(function->getRegion(0).getNumArguments()),
@@ -38,7 +38,7 @@ Value Parameters::get(Role role, unsigned argument, Type type) {
     if (parameter.role == role && parameter.argument == argument && value.getType() == type)
       return value;
 
-  int64_t multiple = role == Role::Padding ? 1 : 0;
+  int64_t multiple = role == Role::Padding || role == Role::Unit ? 1 : 0;
   if (role == Role::Value && getIntegerWidth(type) > 1)
     multiple = getDivisibility(argument);
   if (role == Role::Origin) {
@@ -56,6 +56,8 @@ Value Parameters::get(Role role, unsigned argument, Type type) {
   attributes.set(kNameAttr, builder.getStringAttr(name));
   if (role == Role::Storage || role == Role::Memory)
     attributes.set(kStorageAttr, builder.getUnitAttr());
+  if (role == Role::Memory)
+    attributes.set(kUnboundedAttr, builder.getUnitAttr());
   unsigned position = kernel.getNumArguments();
   (void)kernel.insertArgument(position, type, attributes.getDictionary(type.getContext()),
                               kernel.getLoc());
@@ -66,6 +68,11 @@ Value Parameters::getGrid(unsigned axis) {
   return get(Role::Value, arguments + axis, IntegerType::get(kernel.getContext(), 64));
 }
 
+bool Parameters::expectUnit(unsigned axis) {
+  return isRegular(arguments + axis) &&
+         get(Role::Unit, arguments + axis, IntegerType::get(kernel.getContext(), 64));
+}
+
 void Parameters::expectMultiple(Value parameter, int64_t multiple) {
   parameters[cast<BlockArgument>(parameter).getArgNumber()].multiple = multiple;
 }
@@ -74,8 +81,7 @@ void Parameters::require(BlockArgument value, const Parameter &parameter) {
   using arith::CmpIPredicate;
   TileBuilder b(getProgramOp(kernel));
   auto holds = [&](Value condition, const Twine &what) {
-    RequireOp::create(b, condition,
-                      ("'" + tile::getArgumentName(value) + "' " + what).str());
+    RequireOp::create(b, condition, ("'" + tile::getArgumentName(value) + "' " + what).str());
   };
   holds(b.compare(CmpIPredicate::sge, value, 0), "is not negative");
   if (parameter.multiple > 1)
@@ -107,7 +113,7 @@ void Parameters::finish() {
   Builder builder(kernel);
   BitVector unused(parameters.size());
   for (auto [parameter, value] : llvm::zip_equal(parameters, kernel.getArguments())) {
-    if (parameter.role != Role::Padding) {
+    if (parameter.role != Role::Padding && parameter.role != Role::Unit) {
       unused[value.getArgNumber()] = value.use_empty();
       parameter.multiple = positions.contains(value) ? parameter.multiple : 0;
       if (parameter.multiple != 0 && isRegular(parameter.argument))
@@ -116,11 +122,11 @@ void Parameters::finish() {
     // No guard could show that its offsets fit 32 bits.
     if (parameter.role == Role::Memory && !value.use_empty())
       kernel->setAttr(kWideOffsetsAttr, builder.getUnitAttr());
-    kernel.setArgAttr(
-        value.getArgNumber(), kTritonSourceAttr,
-        builder.getArrayAttr({builder.getStringAttr(kRoleNames[llvm::to_underlying(parameter.role)]),
-                              builder.getI64IntegerAttr(parameter.argument),
-                              builder.getI64IntegerAttr(parameter.multiple)}));
+    kernel.setArgAttr(value.getArgNumber(), kTritonSourceAttr,
+                      builder.getArrayAttr(
+                          {builder.getStringAttr(kRoleNames[llvm::to_underlying(parameter.role)]),
+                           builder.getI64IntegerAttr(parameter.argument),
+                           builder.getI64IntegerAttr(parameter.multiple)}));
   }
   (void)kernel.eraseArguments(unused);
 }

@@ -9,7 +9,7 @@
 namespace mlir::tile::triton {
 
 /// As the description of `--tile-import-triton` has them.
-enum class Role : uint8_t { Value, Storage, Origin, Address, Padding, Memory };
+enum class Role : uint8_t { Value, Storage, Origin, Address, Padding, Memory, Unit };
 
 /// The address at which the array of all memory starts.
 inline constexpr int64_t kLeastAddress = 256;
@@ -21,6 +21,11 @@ public:
   Value get(Role role, unsigned argument, Type type);
   /// The extent of one of the grid's axes.
   Value getGrid(unsigned axis);
+  bool isGrid(Value parameter, unsigned axis) const {
+    return parameters[cast<BlockArgument>(parameter).getArgNumber()].argument == arguments + axis;
+  }
+  /// Has the launcher test that an extent of the grid is 1, unless it has found otherwise.
+  bool expectUnit(unsigned axis);
   /// States what the launcher is to test of an integer that Triton says nothing about.
   void expectMultiple(Value parameter, int64_t multiple);
 

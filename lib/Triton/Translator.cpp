@@ -5,26 +5,33 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Bounds.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
 
 namespace mlir::tile::triton {
 
 static constexpr unsigned kGridAxes = 3;
 
 /// The first axis runs fastest in Triton, and the last one here.
-static GridOp createGrid(KernelOp kernel, Parameters &parameters) {
+static GridOp createGrid(KernelOp kernel, Operation *function, Parameters &parameters) {
+  std::array<bool, kGridAxes> isUsed = {true};
+  function->walk([&](Operation *op) {
+    if (is(op, "tt.get_program_id") || is(op, "tt.get_num_programs"))
+      isUsed[static_cast<uint64_t>(getNumber(op, "axis")) % kGridAxes] = true;
+  });
   SmallVector<Value> extents;
   for (unsigned axis : llvm::seq(kGridAxes))
-    extents.insert(extents.begin(), parameters.getGrid(axis));
+    if (isUsed[axis] || !parameters.expectUnit(axis))
+      extents.insert(extents.begin(), parameters.getGrid(axis));
   auto builder = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), kernel.getBody());
   auto grid = GridOp::create(builder, extents);
   builder.createBlock(&grid.getBodyRegion(), {}, ValueRange(extents).getTypes(),
-                      SmallVector<Location>(kGridAxes, kernel.getLoc()));
+                      SmallVector<Location>(extents.size(), kernel.getLoc()));
   return grid;
 }
 
 Translator::Translator(KernelOp kernel, Operation *function, Parameters &parameters, bool check)
     : kernel(kernel), function(function), parameters(parameters), check(check), hashes(function),
-      grid(createGrid(kernel, parameters)), b(grid) {
+      grid(createGrid(kernel, function, parameters)), b(grid) {
   rules = {{"tt.get_program_id", &Translator::translateProgram},
            {"tt.get_num_programs", &Translator::translateProgram},
            {"tt.assert", &Translator::translateAssert},
@@ -44,6 +51,8 @@ Translator::Translator(KernelOp kernel, Operation *function, Parameters &paramet
 LogicalResult Translator::run() {
   if (failed(defineArguments()))
     return failure();
+  // Authors size a block to hold most of a row, and ask for stages where a loop is long.
+  kernel->setAttr(kShortLoopsAttr, b.getUnitAttr());
   b.setInsertionPointToStart(grid.getBody());
   return translate(function->getRegion(0).front());
 }
@@ -70,8 +79,8 @@ LogicalResult Translator::defineArguments() {
 
 LogicalResult Translator::translate(Block &block) {
   for (Operation &op : block) {
-    bool isEnd = op.hasTrait<OpTrait::IsTerminator>() ||
-                 op.getName().getStringRef().ends_with(".return");
+    bool isEnd =
+        op.hasTrait<OpTrait::IsTerminator>() || op.getName().getStringRef().ends_with(".return");
     if (!isEnd && failed(translate(&op)))
       return failure();
   }
@@ -150,12 +159,19 @@ LogicalResult Translator::translateUndefined(Operation *op) {
   return define(op, makeZeros(op->getResult(0).getType()));
 }
 
+Value Translator::getProgram(unsigned axis) {
+  for (auto [extent, coordinate] :
+       llvm::zip_equal(grid.getExtents(), grid.getBody()->getArguments()))
+    if (parameters.isGrid(extent, axis))
+      return coordinate;
+  return b.constant(0);
+}
+
 LogicalResult Translator::translateProgram(Operation *op) {
   auto axis = static_cast<uint64_t>(getNumber(op, "axis"));
   if (axis >= kGridAxes)
     return refuse(op) << "grid of more than three axes";
-  Value exact = is(op, "tt.get_program_id") ? grid.getBody()->getArgument(kGridAxes - 1 - axis)
-                                            : parameters.getGrid(axis);
+  Value exact = is(op, "tt.get_program_id") ? getProgram(axis) : parameters.getGrid(axis);
   return define(op, Item{{b.toWidth(exact, 32, true), exact}});
 }
 
@@ -167,7 +183,7 @@ LogicalResult Translator::translateAssert(Operation *op) {
 LogicalResult Translator::translatePrint(Operation *op) {
   if (getNumber(op, "hex") != 0)
     return refuse(op) << "printing in hexadecimal";
-  SmallVector<Value> values(llvm::reverse(grid.getBody()->getArguments()));
+  SmallVector<Value> values = {getProgram(0), getProgram(1), getProgram(2)};
   SmallVector<bool> isUnsigned(kGridAxes, false);
   SmallVector<std::string> texts = {"pid (", ", ", ", ", (")" + getText(op, "prefix")).str()};
   for (auto [value, isSigned] : llvm::zip(op->getOperands(), getNumbers(op, "isSigned"))) {
@@ -177,7 +193,8 @@ LogicalResult Translator::translatePrint(Operation *op) {
     isUnsigned.push_back(isSigned == 0);
   }
   texts.back() += "\n";
-  PrintOp::create(b, b.getStrArrayAttr(llvm::to_vector_of<StringRef>(texts)), values, b.getDenseBoolArrayAttr(isUnsigned));
+  PrintOp::create(b, b.getStrArrayAttr(llvm::to_vector_of<StringRef>(texts)), values,
+                  b.getDenseBoolArrayAttr(isUnsigned));
   return success();
 }
 

@@ -15,7 +15,8 @@
 
 namespace mlir::tile::triton {
 
-/// What stands for one value of Triton's. The number and the types of the parts follow from its type.
+/// What stands for one value of Triton's. The number and the types of the parts follow from its
+/// type.
 struct Item {
   /// These have the value's shape. A number has its bits, and then its exact value if it is an
   /// `i1`, an `i32` or an `i64`. A pointer has those of `Pointer`.
@@ -29,8 +30,8 @@ inline constexpr int kAnywhere = -1;
 /// Triton's number for a padding of NaN.
 inline constexpr int64_t kPadNan = 2;
 
-/// An element of a storage, or a tile of them, at `start + offsets`. Keeping the scalar apart lets a
-/// loop that advances a tile of pointers carry only that.
+/// An element of a storage, or a tile of them, at `start + offsets`. Keeping the scalar apart lets
+/// a loop that advances a tile of pointers carry only that.
 struct Pointer {
   /// The argument whose storage it is.
   Value argument;
@@ -96,6 +97,7 @@ private:
   LogicalResult copy(Operation *op);
   LogicalResult ignore(Operation *op);
   LogicalResult translateUndefined(Operation *op);
+  Value getProgram(unsigned axis);
   LogicalResult translateProgram(Operation *op);
   LogicalResult translateAssert(Operation *op);
   LogicalResult translatePrint(Operation *op);
@@ -211,7 +213,7 @@ Value findUniform(TileBuilder &b, Value tile);
 
 /// Removes what is not used, and gives each division and each product its final form.
 void cleanUp(KernelOp kernel, Parameters &parameters,
-                      ArrayRef<std::pair<Value, Value>> comparisons);
+             ArrayRef<std::pair<Value, Value>> comparisons);
 
 } // namespace mlir::tile::triton
 

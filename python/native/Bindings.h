@@ -22,6 +22,8 @@ struct Program {
   std::shared_ptr<runtime::Kernel> kernel;
   Source source;
   CompileOptions options;
+  /// Whether the compiler's warnings go unshown.
+  bool isQuiet;
 
   /// Lets other threads run, unless all that it takes is to enqueue the kernel.
   runtime::Status launch(const Call &call, const Device &device, runtime::Stream stream) const;

@@ -22,6 +22,12 @@ public:
   /// Adds a scalar or an array that has been read already.
   void addScalar(const runtime::Argument &scalar) { arguments.push_back(scalar); }
   void addArray(const ArrayView &view, bool sized);
+  void reserve(size_t count) {
+    arguments.reserve(count);
+    homes.reserve(count);
+    sizes.reserve(2 * count);
+    key.reserve(16 * count);
+  }
   /// Ends the adding.
   void finish();
 

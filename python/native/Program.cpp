@@ -97,7 +97,7 @@ runtime::Status Program::launch(const Call &call, const Device &device,
         });
     if (status.failed())
       return status;
-    if (device.gpu)
+    if (device.gpu && !isQuiet)
       warnOfCode(*kernel, call, *device.device);
   }
   return withoutGil([&] { return kernel->launch(call.getArguments(), *device.device, stream); });
@@ -105,7 +105,7 @@ runtime::Status Program::launch(const Call &call, const Device &device,
 
 static void construct(Program *self, const Source &source, nb::handle options,
                       std::vector<std::string> packageDirectories,
-                      std::optional<int64_t> sharedBytes) {
+                      std::optional<int64_t> sharedBytes, bool isQuiet) {
   auto get = [&](const char *name) { return nb::cast<std::optional<int64_t>>(options.attr(name)); };
   CompileOptions converted = {
       .target = nb::cast<std::string>(options.attr("target")),
@@ -121,13 +121,14 @@ static void construct(Program *self, const Source &source, nb::handle options,
       .check = options.attr("check").is(Py_True),
   };
   std::vector<runtime::Note> warnings;
-  converted.forewarn = [&](const runtime::Note &note) { warnings.push_back(note); };
+  if (!isQuiet)
+    converted.forewarn = [&](const runtime::Note &note) { warnings.push_back(note); };
   auto kernel = take(
       withoutGil([&] { return createKernel(source, converted, std::make_shared<DiskCache>()); }));
   converted.forewarn = nullptr;
   for (const runtime::Note &note : warnings)
     warn(note);
-  new (self) Program{std::move(kernel), source, std::move(converted)};
+  new (self) Program{std::move(kernel), source, std::move(converted), isQuiet};
 }
 
 static void launch(const Program &self, const nb::list &leaves, const Device &device,
@@ -243,7 +244,8 @@ void bindProgram(nb::module_ &module) {
 
   nb::class_<Program>(module, "Program", nb::is_weak_referenceable())
       .def("__init__", construct, nb::arg("source"), nb::arg("options"),
-           nb::arg("package_directories"), nb::arg("shared_bytes").none() = nb::none())
+           nb::arg("package_directories"), nb::arg("shared_bytes").none() = nb::none(),
+           nb::arg("is_quiet") = false)
       .def_prop_ro("parameters",
                    [](const Program &self) { return self.kernel->getSignature().parameters; })
       .def_prop_ro("target", [](const Program &self) { return self.kernel->getSignature().target; })

@@ -1,7 +1,8 @@
 // The importer of Triton's kernels, and the warm path of their launches.
 //
 // A launch reads its arguments, notes those that break what the import assumed, and looks up the
-// program for that set and that device. Anything else is left to the methods of the Python subclass:
+// program for that set and that device. Anything else is left to the methods of the Python
+// subclass:
 // `_describe`, `_choose_home`, `_specialize` and `_recover`.
 
 #include "tile/Compiler/Triton.h"
@@ -93,9 +94,11 @@ static int64_t getOrigin(const Storage &storage, DType type) {
   return static_cast<int64_t>(storage.pointer - storage.base) / getBytes(type);
 }
 
-static Call makeCall(const TritonLauncher &launcher, const Route &route, std::span<const Read> reads) {
+static Call makeCall(const TritonLauncher &launcher, const Route &route,
+                     std::span<const Read> reads) {
   const auto &parameters = nb::inst_ptr<Program>(route.program)->kernel->getSignature().parameters;
   Call call;
+  call.reserve(parameters.size());
   for (size_t k = 0; k < parameters.size(); ++k) {
     auto [role, input] = route.bindings[k];
     const Storage &storage = role == kMemory ? kAllMemory : reads[input].storage;
@@ -133,11 +136,15 @@ static void launch(nb::handle self, nb::handle args) {
         raiseArgumentError("a pointer is not aligned to the size of its elements");
     } else {
       reads[k].scalar = readScalar(value, input.type);
-      std::visit([&]<typename T>(T own) {
-        if constexpr (std::is_integral_v<T>)
-          number = own;
-      }, reads[k].scalar);
+      std::visit(
+          [&]<typename T>(T own) {
+            if constexpr (std::is_integral_v<T>)
+              number = own;
+          },
+          reads[k].scalar);
     }
+    if (input.position < kGridAxes && number == 0)
+      return;
     if (input.multiple && (number < 0 || number > input.most || (number & (input.multiple - 1))))
       key.append(reinterpret_cast<const char *>(&k), sizeof(k));
   }
@@ -153,13 +160,18 @@ static void launch(nb::handle self, nb::handle args) {
   const Route &route = *nb::inst_ptr<Route>(found);
 
   auto notify = [&](Position hook) {
-    if (!at(args, hook).is_none())
+    // Later releases pass a chain of hooks, which is mostly empty.
+    static const nb::handle calls = PyUnicode_InternFromString("calls");
+    if (!at(args, hook).is_none() && nb::bool_(nb::getattr(at(args, hook), calls, Py_True)))
       at(args, hook)(at(args, kDescription));
   };
   notify(kEnter);
-  runtime::Stream stream = key[0] || at(args, kStream).is_none() ? nullptr : toPointer(nb::cast<uintptr_t>(at(args, kStream)));
-  runtime::Status status = nb::inst_ptr<Program>(route.program)->launch(
-      makeCall(launcher, route, reads), *nb::inst_ptr<Device>(route.device), stream);
+  runtime::Stream stream = key[0] || at(args, kStream).is_none()
+                               ? nullptr
+                               : toPointer(nb::cast<uintptr_t>(at(args, kStream)));
+  runtime::Status status =
+      nb::inst_ptr<Program>(route.program)
+          ->launch(makeCall(launcher, route, reads), *nb::inst_ptr<Device>(route.device), stream);
   notify(kExit);
   if (status.failed())
     callPython(self.attr("_recover"), args, makeException(status.getError()));
@@ -172,8 +184,8 @@ static PyObject *callSlot(PyObject *self, PyObject *args, PyObject * /*keywords*
 }
 
 static nb::tuple import(std::string ttir, std::vector<unsigned> irregular, bool check) {
-  ImportedTriton imported = take(withoutGil(
-      [&] { return importTriton(ttir, {std::move(irregular), check}); }));
+  ImportedTriton imported =
+      take(withoutGil([&] { return importTriton(ttir, {std::move(irregular), check}); }));
   nb::list parameters, notes;
   for (const TritonSource &source : imported.parameters)
     parameters.append(nb::make_tuple(source.role, source.argument, source.multiple));
@@ -183,8 +195,7 @@ static nb::tuple import(std::string ttir, std::vector<unsigned> irregular, bool 
 }
 
 void bindTriton(nb::module_ &module) {
-  module.def("import_triton", import, nb::arg("ttir"), nb::arg("irregular"),
-             nb::arg("check"));
+  module.def("import_triton", import, nb::arg("ttir"), nb::arg("irregular"), nb::arg("check"));
 
   module.def("rank_cuda_targets", runtime::rankCudaTargets, nb::arg("capability"),
              nb::arg("shared_bytes"));
@@ -196,20 +207,23 @@ void bindTriton(nb::module_ &module) {
              const nb::list &bindings) {
             new (self) Route{nb::borrow(program), nb::borrow(device)};
             for (nb::handle binding : bindings)
-              self->bindings.push_back({Role(nb::cast<int>(binding[0])), nb::cast<size_t>(binding[1])});
+              self->bindings.push_back(
+                  {Role(nb::cast<int>(binding[0])), nb::cast<size_t>(binding[1])});
           },
           nb::arg("program"), nb::arg("device"), nb::arg("bindings"));
 
-  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void *>(callSlot)}, {0, nullptr}};
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void *>(callSlot)},
+                                      {0, nullptr}};
   nb::class_<TritonLauncher>(module, "TritonLauncher", nb::type_slots(slots))
       .def(
           "__init__",
           [](TritonLauncher *self, const nb::list &inputs, bool hasGpu, const nb::dict &routes) {
             new (self) TritonLauncher{{}, hasGpu, routes};
             for (nb::handle input : inputs)
-              self->inputs.push_back(
-                  {nb::cast<size_t>(input[0]), DType(nb::cast<int>(getImports().dtypeCodes[input[1]])),
-                   nb::cast<bool>(input[2]), nb::cast<int64_t>(input[3]), nb::cast<int64_t>(input[4])});
+              self->inputs.push_back({nb::cast<size_t>(input[0]),
+                                      DType(nb::cast<int>(getImports().dtypeCodes[input[1]])),
+                                      nb::cast<bool>(input[2]), nb::cast<int64_t>(input[3]),
+                                      nb::cast<int64_t>(input[4])});
           },
           nb::arg("inputs"), nb::arg("has_gpu"), nb::arg("routes"));
 }

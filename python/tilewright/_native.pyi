@@ -158,6 +158,7 @@ class Program:
         options: Options,
         package_directories: Sequence[str],
         shared_bytes: int | None = None,
+        is_quiet: bool = False,
     ) -> None: ...
     def launch(self, leaves: list[Leaf], device: Device, stream: int) -> None: ...
     def time(self, leaves: list[Leaf], device: Device, stream: int) -> float:

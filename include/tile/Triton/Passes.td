@@ -22,6 +22,7 @@ def ImportTritonPass : Pass<"tile-import-triton", "::mlir::ModuleOp"> {
     | `origin` | The pointer's offset in that, in elements |
     | `address` | The storage's address |
     | `padding` | Whether a tensor descriptor pads with NaN |
+    | `unit` | An extent of the grid that the kernel ignores. Unless that is `irregular`, it is 1 |
     | `memory` | All addresses from 256 up, for pointers that are made from integers |
 
     Unless its argument is `irregular`, a parameter whose multiple is not 0 must be such a multiple

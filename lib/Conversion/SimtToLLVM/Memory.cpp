@@ -107,8 +107,11 @@ Value VendorLowering::lower(ScalarBuilder &b, CompareExchangeOp op) {
   return LLVM::ExtractValueOp::create(b, pair, ArrayRef<int64_t>{0});
 }
 
-void VendorLowering::lower(ScalarBuilder &b, FenceOp) {
-  LLVM::FenceOp::create(b, AtomicOrdering::acq_rel, deviceScope);
+void VendorLowering::lower(ScalarBuilder &b, FenceOp op) {
+  AtomicOrdering ordering = AtomicOrdering::acq_rel;
+  if (op.getOnlyAcquires() != op.getOnlyReleases())
+    ordering = op.getOnlyAcquires() ? AtomicOrdering::acquire : AtomicOrdering::release;
+  LLVM::FenceOp::create(b, ordering, deviceScope);
 }
 
 Value VendorLowering::declareSharedMemory(func::FuncOp kernel) {

@@ -167,11 +167,11 @@ static Replacements lowerAtomic(AtomicOp op, Operands<AtomicOp> in, Emitter &e) 
 
   // Barriers tie the program's other threads to these fences.
   Value writer = isWriter(e, op, at.getLayout());
-  auto fence = [&] {
+  auto fence = [&](bool isAfter) {
     if (!op.getRelaxed() && !op.getArray().getType().getShared())
-      e.when(writer, [&] { e.create<simt::FenceOp>(); });
+      e.when(writer, [&] { e.create<simt::FenceOp>(isAfter, !isAfter); });
   };
-  fence();
+  fence(/*isAfter=*/false);
   auto updateEach = [&, own = at]() mutable {
     Registers old;
     for (unsigned reg = 0; reg < own.getLayout().getRegisterCount(); ++reg) {
@@ -211,7 +211,7 @@ static Replacements lowerAtomic(AtomicOp op, Operands<AtomicOp> in, Emitter &e) 
   } else {
     old = updateEach();
   }
-  fence();
+  fence(/*isAfter=*/true);
   return {old};
 }
 

@@ -26,9 +26,9 @@ Type tile::getOffsetType(AccessOpInterface access) {
 
 Addressing::Addressing(Emitter &e, AccessOpInterface access, ValueRange array,
                        ArrayRef<ValueRange> indices, ValueRange mask)
-    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())),
-      base(array.front()), elementBytes(getElementBytes(access.getTileType())),
-      offsetType(getOffsetType(access)), isBuffered(access->hasAttr(kNearAttr)) {
+    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())), base(array.front()),
+      elementBytes(getElementBytes(access.getTileType())), offsetType(getOffsetType(access)),
+      isBuffered(access->hasAttr(kNearAttr)) {
   if (auto axis = access->getAttrOfType<IntegerAttr>(kContiguousAttr))
     contiguous = axis.getInt();
   if (auto width = access->getAttrOfType<IntegerAttr>(kVectorAttr))
@@ -37,8 +37,8 @@ Addressing::Addressing(Emitter &e, AccessOpInterface access, ValueRange array,
     vectorAxis = run->tileAxis;
   else if (contiguous)
     vectorAxis = getAxisIndices(access)[*contiguous].tileAxis;
-  repeatedRegisters = getRegisterBits(getIndexBitSet(access, kRepeatsAttr));
-  uint32_t evenRegisters = getRegisterBits(getIndexBitSet(access, kEvenMaskAttr));
+  repeatedRegisters = getRegisterBits(layout, getIndexBitSet(access, kRepeatsAttr));
+  uint32_t evenRegisters = getRegisterBits(layout, getIndexBitSet(access, kEvenMaskAttr));
   for (size_t reg : llvm::seq(mask.size()))
     this->mask.push_back(mask[reg & ~evenRegisters]);
 
@@ -125,7 +125,7 @@ int64_t Addressing::getStep(const Axis &axis, unsigned reg) const {
   return layout.getCoordinate(layout[Level::Register](reg), axis.index.tileAxis);
 }
 
-uint32_t Addressing::getRegisterBits(uint32_t indexBits) const {
+uint32_t tile::getRegisterBits(const Layout &layout, uint32_t indexBits) {
   uint32_t bits = 0;
   for (auto [bit, column] : llvm::enumerate(layout[Level::Register]))
     bits |= (column & indexBits) != 0 ? 1U << bit : 0;
@@ -140,7 +140,7 @@ Value Addressing::getGathered(const Axis &axis, unsigned reg) const {
   if (!gathersWords())
     return axis.values[gatherRegisters(reg)];
   // Only the start of each word is computed, so the others take no registers.
-  uint32_t word = getRegisterBits((vectorWidth - 1) << layout.getAxisShift(vectorAxis));
+  uint32_t word = getRegisterBits(layout, (vectorWidth - 1) << layout.getAxisShift(vectorAxis));
   Value start = axis.values[gatherRegisters(reg & ~word)];
   if (&axis != &axes[*contiguous])
     return start;

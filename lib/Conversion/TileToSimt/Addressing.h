@@ -29,6 +29,9 @@ Value getMatrixAddress(Emitter &e, ArrayType buffer, Value base, ValueRange lead
 /// The type that holds the extents of the access's array, and the offsets of its elements.
 Type getOffsetType(AccessOpInterface access);
 
+/// The bits of a register's number that move along any of these bits of the tile's index.
+uint32_t getRegisterBits(const Layout &layout, uint32_t indexBits);
+
 /// Bounds are exact at any size: each span is clipped once, at the width of its start, to a range
 /// of positions within the tile. Offsets are right for every element in bounds, and may wrap for
 /// others. With `tile.near`, the access is through a buffer that starts at the tile's first element
@@ -89,8 +92,6 @@ private:
   };
 
   void clipSpan(Axis &axis);
-  /// The bits of a register's number that stand for these bits of the tile's index.
-  uint32_t getRegisterBits(uint32_t indexBits) const;
   /// Whether words are runs of a gather, and not parts of a span.
   bool gathersWords() const;
   /// The positions at which those start.

@@ -1,7 +1,9 @@
 // Lowers the ops that stay within a thread: elementwise ops, constants and changes of shape.
 
+#include "Addressing.h"
 #include "Patterns.h"
 #include "mlir/IR/IRMapping.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 
@@ -11,6 +13,17 @@ using namespace mlir;
 using namespace mlir::tile;
 
 namespace {
+
+/// The bits of a register's number on which the condition does not depend, if `op` selects what a
+/// load's mask keeps.
+unsigned getEvenRegisters(Operation *op) {
+  auto select = dyn_cast<arith::SelectOp>(op);
+  auto load = select ? select.getTrueValue().getDefiningOp<LoadOp>() : nullptr;
+  const Layout *layout = load ? findLayout(load.getType()) : nullptr;
+  return layout && load.getMask() == select.getCondition()
+             ? getRegisterBits(*layout, getIndexBitSet(load, kEvenMaskAttr))
+             : 0;
+}
 
 /// Repeats an elementwise op for each register, or a select of arrays for each of their parts.
 struct ElementwiseLowering : OpTraitConversionPattern<OpTrait::Elementwise> {
@@ -28,11 +41,14 @@ struct ElementwiseLowering : OpTraitConversionPattern<OpTrait::Elementwise> {
     // Registers that a broadcast made equal stay equal, which accesses rely on to see even masks.
     std::map<SmallVector<const void *>, Operation *> made;
     Replacements results(op->getNumResults());
+    unsigned even = getEvenRegisters(op);
     for (size_t reg = 0; reg < types.front().size(); ++reg) {
       // Padding repeats the first register, which costs nothing and is within the tile's bounds.
       size_t own = isPadding(op->getResult(0).getType(), reg) ? 0 : reg;
       auto scalars = llvm::map_to_vector(
           operands, [&](ValueRange values) { return values[values.size() == 1 ? 0 : own]; });
+      if (even != 0)
+        scalars.front() = operands.front()[own & ~even];
       Operation *&scalar = made[llvm::map_to_vector(
           scalars, [](Value value) -> const void * { return value.getAsOpaquePointer(); })];
       if (!scalar) {

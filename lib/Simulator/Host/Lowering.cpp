@@ -371,6 +371,8 @@ runtime::Result<std::unique_ptr<Module>> lowerToHost(Function &kernel, Program &
   auto *call = dyn_cast<CallInst>(unknown);
   StringRef name = call && call->getCalledFunction() ? call->getCalledFunction()->getName()
                                                      : unknown->getOpcodeName();
+  if (call && call->isInlineAsm())
+    name = "asm";
   return runtime::Error{runtime::Error::Simulation,
                         ("the simulator has no model of this '" + name + "'").str(),
                         program.locations[getLocation(*unknown)]};

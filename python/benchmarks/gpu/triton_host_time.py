@@ -12,7 +12,7 @@ from .host_time import triton_add, triton_matmul
 
 @benchmark((4_096,))
 def warm_launch(length):
-    x, y, out = torch.randn(3, length, device="cuda")
+    x, y, out = (torch.randn(length, device="cuda") for _ in range(3))
     contenders, kept = {}, []
     for name, back_end in BACK_ENDS.items():
         kernel = triton.jit(triton_add.fn)
@@ -46,12 +46,12 @@ def cold(out, expected, tolerance, launch):
 
 @benchmark((1 << 20,))
 def compile_add(length):
-    x, y, out = torch.randn(3, length, device="cuda")
+    x, y, out = (torch.randn(length, device="cuda") for _ in range(3))
     return cold(out, x + y, 0, lambda salt: add[(length // 1024,)](x, y, out, length, salt))
 
 
 @benchmark((4_096,))
 def compile_matmul(size):
-    a, b, c = torch.randn(3, size, size, dtype=torch.bfloat16, device="cuda")
+    a, b, c = (torch.randn(size, size, dtype=torch.bfloat16, device="cuda") for _ in range(3))
     launch = matmul[size // 128, size // 128]
     return cold(c, a.double() @ b.double(), 1e-2, lambda salt: launch(a, b, c, size, salt))

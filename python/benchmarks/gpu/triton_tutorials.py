@@ -57,10 +57,12 @@ def softmax(rows, columns):
     return run(2, lambda module: [module.softmax(x)], 1e-5)
 
 
-@tutorial((4_096,))
+@tutorial((4_096,), (8_192,))
 def pointer_matmul(size):
     a, b = randn(size, size), randn(size, size)
-    return run(3, lambda module: [module.matmul(a, b)])
+    comparison = run(3, lambda module: [module.matmul(a, b)])
+    comparison.contenders["cublas"] = lambda: [a @ b]
+    return comparison
 
 
 @tutorial((1 << 26,))

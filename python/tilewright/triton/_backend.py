@@ -181,5 +181,7 @@ def _load(settings: Settings, stock: Callable[[Any], None], kernel: Any) -> None
     # Triton 3.4 and 3.5 keep it under the first name.
     vars(kernel)["run"] = kernel._run = make_run(imported, kernel, fall_back)
     kernel.module = kernel.function = 0
+    # Every launch calls this again, and no call is quicker.
+    kernel._init_handles = tuple
     kernel.n_regs, kernel.n_spills = max(metadata.registers, 1), metadata.spilled // 4
     kernel.n_max_threads = 1024

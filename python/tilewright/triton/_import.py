@@ -79,7 +79,8 @@ class Import:
 @functools.lru_cache(maxsize=256)
 def _make_program(text: str, options: Options, shared_bytes: int | None) -> _native.Program:
     source = _native.Source(text, "<triton>", None)
-    return _native.Program(source, options, list_package_directories(), shared_bytes)
+    # An autotuner tries configs that spill on purpose, and Triton is silent on them.
+    return _native.Program(source, options, list_package_directories(), shared_bytes, is_quiet=True)
 
 
 def print_generic(module: Any) -> str:

@@ -21,7 +21,8 @@ from ._simulator import has_gpu
 _AXES: Final = 3
 _STREAM: Final = 3
 _FIRST: Final = 9
-_ROLES: Final = {"value": 0, "padding": 0, "storage": 1, "origin": 2, "address": 3, "memory": 4}
+# The base class's codes. Any other role is a value's.
+_ROLES: Final = {"storage": 1, "origin": 2, "address": 3, "memory": 4}
 _NOWHERE: Final = 0
 
 Run = Callable[..., None]
@@ -58,15 +59,17 @@ class _Launcher(_native.TritonLauncher):
         multiples = {
             argument: multiple
             for role, argument, multiple in imported.regular.parameters
-            if role in ("value", "origin")
+            if role in ("value", "origin", "unit")
         }
+        units = {argument for role, argument, _ in imported.regular.parameters if role == "unit"}
         # The arguments, the grid and the paddings, and the number that the importer has for each.
         inputs = [
             (_FIRST + a.position, a.dtype, a.is_pointer, multiples.get(k, 0), 2**63 - 1)
             for k, a in enumerate(self._arguments)
         ]
         for axis in range(_AXES):
-            inputs.append((axis, np.dtype("i8"), False, multiples.get(len(inputs), 0), 2**31 - 1))
+            most = 1 if len(inputs) in units else 2**31 - 1
+            inputs.append((axis, np.dtype("i8"), False, multiples.get(len(inputs), 0), most))
         self._owners = [*range(len(inputs))]
         self._paddings: dict[int, int] = {}
         for k, argument in enumerate(self._arguments):
@@ -104,7 +107,7 @@ class _Launcher(_native.TritonLauncher):
         if not on_host:
             keep_loaded(program)
         bindings = [
-            (_ROLES[role], self._paddings[argument] if role == "padding" else argument)
+            (_ROLES.get(role, 0), self._paddings[argument] if role == "padding" else argument)
             for role, argument, _ in translation.parameters
         ]
         return self._routes.setdefault(key, _native.TritonRoute(program, device, bindings))

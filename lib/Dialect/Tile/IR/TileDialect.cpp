@@ -89,7 +89,7 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned /*re
   auto array = dyn_cast<ArrayType>(cast<FunctionOpInterface>(op).getArgumentTypes()[argIndex]);
   if (name == kNameAttr || name == kProvidedAttr)
     return isa<StringAttr>(attribute.getValue()) ? success() : error() << "must be a string";
-  if (name == kStorageAttr)
+  if (name == kStorageAttr || name == kUnboundedAttr)
     return array && array.getRank() == 1 ? success() : error() << "applies only to vectors";
   if (name == kAlignedAttr)
     return array ? success() : error() << "applies only to arrays";

@@ -167,7 +167,8 @@ def Simt_CompareExchangeOp : Simt_Op<"compare_exchange",
 }
 
 def Simt_FenceOp : Simt_Statement<"fence"> {
-  let summary = "Acquires and releases across the device";
+  let summary = "Acquires and releases across the device, or does only one of the two";
+  let arguments = (ins UnitAttr:$only_acquires, UnitAttr:$only_releases);
 }
 
 def Simt_SharedFenceOp : Simt_Statement<"shared_fence"> {

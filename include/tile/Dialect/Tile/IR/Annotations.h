@@ -17,9 +17,11 @@ inline constexpr llvm::StringLiteral kCheckAttr = "tile.check";
 /// On a kernel argument: the name that messages use. This one is public.
 inline constexpr llvm::StringLiteral kNameAttr = "tile.name";
 
-/// On an argument that is a vector: it is all the memory of some tensor. So it is likely to be whole
-/// words, and the kernel may index it as a matrix.
+/// On an argument that is a vector: it is all the memory of some tensor. So it is likely to be
+/// whole words, and the kernel may index it as a matrix.
 inline constexpr llvm::StringLiteral kStorageAttr = "tile.storage";
+/// On an argument: it stands for all memory, so no access needs to test its bounds.
+inline constexpr llvm::StringLiteral kUnboundedAttr = "tile.unbounded";
 
 // The facts that a variant is compiled under. The launcher checks each of them.
 
@@ -96,6 +98,8 @@ inline constexpr llvm::StringLiteral kSharedOffsetAttr = "tile.shared_offset";
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 /// On a kernel: its barriers are in.
 inline constexpr llvm::StringLiteral kOrderedAttr = "tile.ordered";
+/// On a kernel: its loops without products tend to run once or twice.
+inline constexpr llvm::StringLiteral kShortLoopsAttr = "tile.short_loops";
 /// On a kernel: warps that are launched besides `num_warps`, to feed its rings.
 inline constexpr llvm::StringLiteral kProducerWarpsAttr = "tile.producer_warps";
 /// On a kernel: how many CTAs its registers and rings leave room for on one multiprocessor.
@@ -104,12 +108,21 @@ inline constexpr llvm::StringLiteral kResidentCtasAttr = "tile.resident_ctas";
 // The kinds of value, which the dialect verifies.
 
 inline constexpr llvm::StringLiteral kFlagAttrs[] = {
-    kDisjointAttr,  kMayGuardWordsAttr, kWideOffsetsAttr, kWideValuesAttr,    kStridedAttr,
-    kNoBulkAttr,    kNearAttr,          kWholeWordsAttr,  kTestAlignmentAttr, kWholeBlockAttr,
-    kAlternateAttr, kGridLoopAttr,      kShortRangeAttr,  kOrderedAttr,       kConsecutiveAttr};
-inline constexpr llvm::StringLiteral kCountAttrs[] = {
-    kDeviceSharedBytesAttr, kOffsetBitsAttr,  kContiguousAttr,    kVectorAttr,      kWavesAttr,
-    kSharedOffsetAttr,      kSharedBytesAttr, kProducerWarpsAttr, kResidentCtasAttr, kEvenMaskAttr, kRepeatsAttr};
+    kDisjointAttr,      kMayGuardWordsAttr, kWideOffsetsAttr, kWideValuesAttr,
+    kStridedAttr,       kNoBulkAttr,        kNearAttr,        kWholeWordsAttr,
+    kTestAlignmentAttr, kWholeBlockAttr,    kAlternateAttr,   kGridLoopAttr,
+    kShortRangeAttr,    kOrderedAttr,       kConsecutiveAttr, kShortLoopsAttr};
+inline constexpr llvm::StringLiteral kCountAttrs[] = {kDeviceSharedBytesAttr,
+                                                      kOffsetBitsAttr,
+                                                      kContiguousAttr,
+                                                      kVectorAttr,
+                                                      kWavesAttr,
+                                                      kSharedOffsetAttr,
+                                                      kSharedBytesAttr,
+                                                      kProducerWarpsAttr,
+                                                      kResidentCtasAttr,
+                                                      kEvenMaskAttr,
+                                                      kRepeatsAttr};
 
 } // namespace mlir::tile
 

@@ -14,6 +14,7 @@
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Planning/Budget.h"
 #include "tile/Planning/Product.h"
+#include "tile/Planning/SharedSpace.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -48,6 +49,16 @@ static int64_t countWarpRegisters(KernelOp kernel, int64_t threads) {
     most = std::max(most, 2 * sums);
   });
   return most;
+}
+
+bool tile::crowdsOutNeighbour(KernelOp kernel) {
+  Machine machine = Machine::of(kernel);
+  if (!machine.chip.hasGroupedProducts() || machine.residentCtas > 1 || machine.threads.ctas > 1 ||
+      machine.threads.warps != kGroupWarps || !hasArithmetic(kernel))
+    return false;
+  // Each buffer has one slot so far, and rings about double that.
+  machine.residentCtas = 2;
+  return 2 * placeShared(kernel).totalBytes <= Budget(machine).sharedBytes;
 }
 
 bool tile::chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t)> countBytes) {

@@ -11,6 +11,10 @@ namespace mlir::tile {
 /// false, and records nothing, if there is no room for a producer.
 bool chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t slots)> countBytes);
 
+/// Whether those roles leave one group of warps alone on a multiprocessor, where two CTAs without a
+/// producer would fit.
+bool crowdsOutNeighbour(KernelOp kernel);
+
 } // namespace mlir::tile
 
 #endif // TILE_LIB_DIALECT_TILE_TRANSFORMS_BUDGET_OCCUPANCY_H

@@ -44,6 +44,12 @@ bool isLarge(RowAccess access) {
          !kernel.walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
+/// The author of such a kernel has sized its tiles for code without the branch.
+bool hasStorages(KernelOp kernel) {
+  return llvm::any_of(llvm::seq(kernel.getNumArguments()),
+                      [&](unsigned number) { return kernel.getArgAttr(number, kStorageAttr); });
+}
+
 /// The argument that has the same rows as `array`, whose unit stride is on `axis`.
 BlockArgument findArgument(Value array, unsigned axis, const Alignment &alignment) {
   while (auto view = array.getDefiningOp<ViewOp>()) {
@@ -56,7 +62,8 @@ BlockArgument findArgument(Value array, unsigned axis, const Alignment &alignmen
   return argument && isa<KernelOp>(argument.getOwner()->getParentOp()) ? argument : BlockArgument();
 }
 
-/// Whether the array is a whole storage, and nothing else gives the access a path for single elements.
+/// Whether the array is a whole storage, and nothing else gives the access a path for single
+/// elements.
 bool isWorthGuarding(const RowAccess &access, BlockArgument array, const Alignment &alignment) {
   AccessOpInterface op = access.op;
   Vectorization words = alignment.getVectorization(op);
@@ -92,7 +99,7 @@ struct GuardWordsPass : impl::GuardWordsPassBase<GuardWordsPass> {
         if (isMultiple(bounds.getExtent(access.op.getArray(), access.axis), access.width))
           stamp(access);
     }
-    if (!mayGuard || llvm::any_of(accesses, isLarge))
+    if (!mayGuard || (!hasStorages(kernel) && llvm::any_of(accesses, isLarge)))
       return;
 
     // Dense rows that are aligned are whole words too. A vector has no such promise, unless it goes

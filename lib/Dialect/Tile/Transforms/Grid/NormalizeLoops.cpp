@@ -2,10 +2,12 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "tile/Analysis/Bounds.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
+#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 
 namespace mlir::tile {
 
@@ -60,6 +62,18 @@ void normalize(scf::ForOp loop) {
     use->set(position);
 }
 
+/// Moves the few ops that make `value` out of `loop`, if it is the same in every iteration.
+bool hoist(Value value, scf::ForOp loop, unsigned depth = 8) {
+  if (loop.isDefinedOutsideOfLoop(value))
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0 || op->getNumRegions() != 0 || !isPure(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value own) { return hoist(own, loop, depth - 1); }))
+    return false;
+  op->moveBefore(loop);
+  return true;
+}
+
 /// Computes from the counter each integer that the loop carries only to add the same to it, so that
 /// its alignment is known and later iterations' values can be had early.
 void replaceOffsets(scf::ForOp loop) {
@@ -68,14 +82,15 @@ void replaceOffsets(scf::ForOp loop) {
   for (auto [offset, first, next] :
        llvm::zip_equal(loop.getRegionIterArgs(), loop.getInitArgs(), loop.getYieldedValues())) {
     auto sum = next.getDefiningOp<arith::AddIOp>();
-    if (!sum || !isa<IntegerType>(sum.getType()) || !llvm::is_contained(sum->getOperands(), offset))
+    if (!sum || getIntegerWidth(sum.getType()) < 32 || findLayout(sum.getType()) ||
+        !llvm::is_contained(sum->getOperands(), offset))
       continue;
     Value step = sum.getLhs() == offset ? sum.getRhs() : sum.getLhs();
-    if (!loop.isDefinedOutsideOfLoop(step))
+    if (!hoist(step, loop))
       continue;
-    IntegerBuilder b(&loop.getBody()->front());
-    Value count = b.resize(loop.getInductionVar(), sum.getType());
-    offset.replaceAllUsesWith(b.add(b.mul(count, step), first));
+    TileBuilder b(&loop.getBody()->front());
+    Value count = b.resize(loop.getInductionVar(), getElementTypeOrSelf(sum));
+    offset.replaceAllUsesWith(b.add(b.mul(b.broadcast(count, getShape(step)), step), first));
   }
 }
 

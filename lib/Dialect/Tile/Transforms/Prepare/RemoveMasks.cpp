@@ -15,14 +15,21 @@ namespace mlir::tile {
 
 namespace {
 
+bool isUnbounded(Value array) {
+  auto argument = dyn_cast<BlockArgument>(array);
+  auto kernel = argument ? dyn_cast<KernelOp>(argument.getOwner()->getParentOp()) : nullptr;
+  return kernel && kernel.getArgAttr(argument.getArgNumber(), kUnboundedAttr);
+}
+
 void stampIndices(AccessOpInterface access, Bounds &bounds) {
   const IntervalRules &rules = bounds.getRules();
   SmallVector<bool> nonNegative, belowExtent;
+  bool isFree = isUnbounded(access.getArray());
   for (auto [axis, index] : llvm::enumerate(getAxisIndices(access))) {
     Interval first = bounds.get(index.value, access);
     Interval extent = bounds.getExtent(access.getArray(), axis);
-    nonNegative.push_back(rules.isAtLeast(first, 0));
-    belowExtent.push_back(rules.isAtMost(first, extent.lo - index.size));
+    nonNegative.push_back(isFree || rules.isAtLeast(first, 0));
+    belowExtent.push_back(isFree || rules.isAtMost(first, extent.lo - index.size));
   }
   auto stamp = [&](StringRef name, ArrayRef<bool> proven) {
     if (llvm::is_contained(proven, true))

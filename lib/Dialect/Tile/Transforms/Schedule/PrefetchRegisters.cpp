@@ -4,13 +4,13 @@
 // which arrives while the product runs. The last iteration loads its own tile again, so no branch
 // stands round the loads and every index is one that the original loop computes.
 
-#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 #include "Rings.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "tile/Analysis/Registers.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
+#include "tile/Dialect/Tile/Transforms/TileBuilder.h"
 #include "tile/Planning/Budget.h"
 
 using namespace mlir;
@@ -162,11 +162,16 @@ void tile::prefetchIntoRegisters(scf::ForOp loop) {
 /// that hide the latency, and those need registers as well.
 static int64_t getRoomForLoads(scf::ForOp loop) {
   constexpr int64_t kMostAhead = 32, kPlainRegisters = 128;
+  // The last iteration loads its tiles twice, which a short loop can afford only for small ones.
+  constexpr int64_t kMostAheadIfShort = 8;
   Machine machine = Machine::of(loop);
-  int64_t registers = Budget(machine).registers;
-  if (loop.getOps<DotOp>().empty() && loop.getOps<MmaOp>().empty())
+  int64_t registers = Budget(machine).registers, most = kMostAhead;
+  if (loop.getOps<DotOp>().empty() && loop.getOps<MmaOp>().empty()) {
     registers = std::min(registers, kPlainRegisters);
-  return std::min(kMostAhead,
+    if (loop->getParentOfType<KernelOp>()->hasAttr(kShortLoopsAttr))
+      most = kMostAheadIfShort;
+  }
+  return std::min(most,
                   registers - kScalarRegisters - getPeakRegisters(loop, machine.threads.perCta()));
 }
 

@@ -73,6 +73,11 @@ public:
     if (!chooseRoles(kernel, bytesFor))
       return refuse("a producer warp does not fit beside the others; use fewer warps, or smaller "
                     "tiles");
+    if (crowdsOutNeighbour(kernel)) {
+      kernel->removeAttr(kProducerWarpsAttr);
+      kernel->setAttr(kResidentCtasAttr, builder.getI64IntegerAttr(2));
+      return refuse("a producer warp would leave no room for a second CTA; use 8 warps");
+    }
     for (BulkGroup &group : groups) {
       separate(group);
       for (auto [copy, plan] : llvm::zip(group.copies, group.plans))
