@@ -131,8 +131,7 @@ static Steps rearrange(const Steps &source, const LinearMap &toSource) {
 
 /// With a divisor of 0 or below, neighbours need not have neighbouring remainders.
 static bool isPositive(Value tile) {
-  while (isa_and_present<SplatOp, BroadcastOp, ReshapeOp>(tile.getDefiningOp()))
-    tile = tile.getDefiningOp()->getOperand(0);
+  tile = findSource(tile);
   if (auto greater = tile.getDefiningOp<arith::MaxSIOp>())
     tile = greater.getRhs();
   APInt constant;
@@ -240,8 +239,7 @@ Steps StepAnalysis::infer(Operation *op) const {
     return Window::of(narrow, kStepBits).keep(narrow, narrow.getConstantBits());
   }
   if (op->getNumOperands() == 2 && source.isInteger() &&
-      isa<TensorType>(op->getOperand(0).getType()) &&
-      llvm::all_equal(op->getOperandTypes()))
+      isa<TensorType>(op->getOperand(0).getType()) && llvm::all_equal(op->getOperandTypes()))
     return inferArithmetic(op);
   uint32_t even = ~0U;
   for (Value input : op->getOperands())

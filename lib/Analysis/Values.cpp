@@ -38,3 +38,9 @@ bool tile::keepsRegisters(Operation *op) {
            findLayout(convert.getType())->getThreadMap();
   return isa<ReshapeOp, PermuteOp, BroadcastOp>(op);
 }
+
+Value tile::findSource(Value tile) {
+  while (isa_and_present<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(tile.getDefiningOp()))
+    tile = tile.getDefiningOp()->getOperand(0);
+  return tile;
+}

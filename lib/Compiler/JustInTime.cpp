@@ -88,7 +88,8 @@ std::string JustInTimeCompiler::getKey(const Specialization &specialization,
        {options.numWarps, options.numStages, options.numCtas, options.group, options.maxGrid,
         options.indexBits, options.sharedBytes})
     hash.add(option.has_value(), option.value_or(0));
-  hash.add(options.fma.has_value(), options.fma.value_or(false), options.check, options.isForSaving);
+  hash.add(options.fma.has_value(), options.fma.value_or(false), options.check,
+           options.isForSaving);
   for (runtime::ArrayFacts facts : specialization.arrays)
     hash.add(facts.unitStride, facts.aligned);
   hash.add(specialization.disjoint, specialization.dropped);

@@ -21,11 +21,11 @@ static runtime::Result<ImportedTriton> import(std::string_view ttir, const Trito
   context.printOpOnDiagnostic(false);
   DiagnosticCollector diagnostics(&context);
   // Triton has verified it, but for the attribute that made it print the generic form.
-  OwningOpRef<ModuleOp> module =
-      parseSourceString<ModuleOp>(ttir, ParserConfig(&context, /*verifyAfterParse=*/false), "<ttir>");
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(
+      ttir, ParserConfig(&context, /*verifyAfterParse=*/false), "<ttir>");
   PassManager passes(&context);
   passes.addPass(createImportTritonPass(
-      {llvm::to_vector(options.irregular), options.check}));
+      {llvm::to_vector(options.irregular), options.check, /*sanitized=*/true}));
   if (!module || failed(passes.run(*module)))
     return diagnostics.takeError();
 

@@ -36,7 +36,7 @@ constexpr int64_t kManyParametersVersion = 81;
 
 constexpr StringLiteral kSharedFence =
     "llvm.nvvm.fence.release.sync_restrict.space.cta.scope.cluster";
-constexpr int64_t kSharedFenceVersion = 86;
+constexpr int64_t kLightFenceVersion = 86;
 
 /// From the PTX ISA's release history. 8.6 came with a driver, but with no toolkit before 12.8.
 constexpr std::pair<int64_t, VersionTuple> kReleases[] = {
@@ -93,12 +93,22 @@ PtxNeed findPtxNeed(const Module &module, const Chip &chip) {
   return need;
 }
 
+/// Before PTX 8.6, LLVM makes a full fence of one that does.
+static bool onlyAcquires(const Instruction &instruction) {
+  const auto *fence = dyn_cast<FenceInst>(&instruction);
+  return fence && fence->getOrdering() == AtomicOrdering::Acquire;
+}
+
 int64_t settlePtxVersion(Module &module, int64_t needed, int64_t readable) {
+  if (readable >= kLightFenceVersion && any_of(module, [](Function &function) {
+        return any_of(instructions(function), onlyAcquires);
+      }))
+    return std::max(needed, kLightFenceVersion);
   Function *fence = module.getFunction(kSharedFence);
   if (!fence || fence->use_empty())
     return needed;
-  if (readable >= kSharedFenceVersion)
-    return std::max(needed, kSharedFenceVersion);
+  if (readable >= kLightFenceVersion)
+    return std::max(needed, kLightFenceVersion);
   SyncScope::ID cluster = module.getContext().getOrInsertSyncScopeID("cluster");
   for (User *user : make_early_inc_range(fence->users())) {
     auto *call = cast<Instruction>(user);

@@ -8,8 +8,7 @@
 namespace mlir::tile::triton {
 
 /// Triton's enumerations, as its IR numbers them.
-static constexpr int64_t kRelaxed = 1, kSystemScope = 3, kUnsignedMax = 8,
-                         kUnsignedMin = 9;
+static constexpr int64_t kRelaxed = 1, kSystemScope = 3, kUnsignedMax = 8, kUnsignedMin = 9;
 
 void Translator::addAccesses(Rules &rules) {
   rules["tt.load"] = &Translator::translateLoad;
@@ -20,7 +19,8 @@ void Translator::addAccesses(Rules &rules) {
 
 Place Translator::locate(Value pointer, Value mask) {
   Value exact = mask ? getExact(mask) : Value();
-  return {pointer, Pointer::of(get(pointer)), exact && matchPattern(exact, m_One()) ? Value() : exact};
+  return {pointer, Pointer::of(get(pointer)),
+          exact && matchPattern(exact, m_One()) ? Value() : exact};
 }
 
 Value Translator::access(const Place &place, Type element, StringRef verb,
@@ -66,10 +66,11 @@ Value Translator::load(const Place &place, Type element, Value other) {
 }
 
 void Translator::store(const Place &place, Value tile) {
-  access(place, getElementTypeOrSelf(tile), "writes", [&](Value array, Value positions, Value mask) {
-    StoreOp::create(b, tile, array, positions, ArrayRef{false}, mask);
-    return Value();
-  });
+  access(place, getElementTypeOrSelf(tile), "writes",
+         [&](Value array, Value positions, Value mask) {
+           StoreOp::create(b, tile, array, positions, ArrayRef{false}, mask);
+           return Value();
+         });
 }
 
 Value Translator::update(const Place &place, AtomicKind kind, bool isRelaxed, bool isUnsigned,
@@ -95,8 +96,8 @@ LogicalResult Translator::translateLoad(Operation *op) {
   if (!pointee.block.empty()) {
     Value padsWithNan = b.constant(getNumber(op, "padding") == kPadNan ? 1 : 0, b.getI1Type());
     Place place = locateBlock(op);
-    return define(op,
-                  load(place, pointee.element, getPadding(padsWithNan, op->getResult(0).getType())));
+    return define(
+        op, load(place, pointee.element, getPadding(padsWithNan, op->getResult(0).getType())));
   }
   Place place = locate(op->getOperand(0), findOptionalOperand(op, 1));
   Value other = findOptionalOperand(op, 2);
@@ -105,6 +106,8 @@ LogicalResult Translator::translateLoad(Operation *op) {
   if (getNumber(op, "isVolatile") == 0 || !op->getParentOfType<scf::WhileOp>())
     return defineLoaded(op, load(place, pointee.element, other));
 
+  if (pointee.element.getIntOrFloatBitWidth() < 32)
+    return refuse(op) << "volatile loads of less than 32 bits in a `while` loop";
   // The loop may be waiting for another program's store, which only an atomic is sure to see.
   Type bits = withElementType(place.pointer.offsets.getType(),
                               b.getIntegerType(pointee.element.getIntOrFloatBitWidth()));

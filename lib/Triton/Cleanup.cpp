@@ -9,10 +9,12 @@
 #include "tile/Analysis/Alignment.h"
 #include "tile/Analysis/Bounds.h"
 #include "tile/Analysis/Junction.h"
+#include "tile/Analysis/Values.h"
 
 namespace mlir::tile::triton {
 
-/// The values that an effect depends on. One that only feeds its own next iteration is not among them.
+/// The values that an effect depends on. One that only feeds its own next iteration is not among
+/// them.
 static SetVector<Value> findLive(KernelOp kernel) {
   SetVector<Value> live;
   auto addControl = [&](Operation *op) {
@@ -20,7 +22,9 @@ static SetVector<Value> findLive(KernelOp kernel) {
       live.insert(loop.getInductionVar());
     else if (isa<scf::IfOp, scf::ConditionOp>(op))
       live.insert(op->getOperand(0));
-    else if (isa<ReduceOp, ScanOp, YieldOp>(op) || (op->getNumRegions() == 0 && !isa<scf::YieldOp, LoadOp>(op) && !isMemoryEffectFree(op)))
+    else if (isa<ReduceOp, ScanOp, YieldOp>(op) ||
+             (op->getNumRegions() == 0 && !isa<scf::YieldOp, LoadOp>(op) &&
+              !isMemoryEffectFree(op)))
       live.insert_range(op->getOperands());
   };
   kernel.walk(addControl);
@@ -61,10 +65,9 @@ static void simplify(KernelOp kernel) {
 static void shareMasks(KernelOp kernel, ArrayRef<std::pair<Value, Value>> comparisons) {
   SetVector<Value> live = findLive(kernel);
   auto isShared = [&](Value operand) {
-    while (isa_and_present<SplatOp, BroadcastOp, ReshapeOp>(operand.getDefiningOp()))
-      operand = operand.getDefiningOp()->getOperand(0);
-    return live.contains(operand) || !operand.getDefiningOp() ||
-           isa<arith::ConstantOp, arith::ExtSIOp>(operand.getDefiningOp());
+    operand = findSource(operand);
+    return live.contains(operand) ||
+           isa<KernelOp, GridOp, arith::ConstantOp, arith::ExtSIOp>(getOwningOp(operand));
   };
   for (auto [bits, exact] : comparisons)
     if (auto twin = exact.getDefiningOp<arith::CmpIOp>();
@@ -136,7 +139,7 @@ static void finishDivisions(KernelOp kernel) {
 }
 
 void cleanUp(KernelOp kernel, Parameters &parameters,
-                      ArrayRef<std::pair<Value, Value>> comparisons) {
+             ArrayRef<std::pair<Value, Value>> comparisons) {
   shareMasks(kernel, comparisons);
   cutDeadCycles(kernel);
   simplify(kernel);

@@ -68,7 +68,8 @@ static Value spell(TileBuilder &b, StringRef stem, ArrayRef<Value> inputs, Type 
                                                       : type;
   Value result = createOp(b, name, inputs, own);
   // Triton links the library with subnormals flushed, which makes these one instruction.
-  isFast |= getElementTypeOrSelf(type).isF32() && llvm::is_contained({"exp2", "rsqrt", "sqrt"}, stem);
+  isFast |=
+      getElementTypeOrSelf(type).isF32() && llvm::is_contained({"exp2", "rsqrt", "sqrt"}, stem);
   if (auto flags = dyn_cast<arith::ArithFastMathInterface>(result.getDefiningOp()); flags && isFast)
     flags->setAttr(flags.getFastMathAttrName(),
                    arith::FastMathFlagsAttr::get(b.getContext(), arith::FastMathFlags::afn));
@@ -97,15 +98,20 @@ struct Packer {
 
   /// A tile that is too small is repeated.
   int64_t getCount() const { return std::max(ShapedType::getNumElements(shape), pack); }
-  Shape getPackedShape() const { return pack == 1 ? shape : withExtent(getRows(), getRows().size() - 1, getRows().back() / pack); }
-  Shape getRows() const { return !shape.empty() && shape.back() >= pack ? shape : Shape{getCount()}; }
+  Shape getPackedShape() const {
+    return pack == 1 ? shape : withExtent(getRows(), getRows().size() - 1, getRows().back() / pack);
+  }
+  Shape getRows() const {
+    return !shape.empty() && shape.back() >= pack ? shape : Shape{getCount()};
+  }
   static unsigned getWidth(Type element) { return std::max(element.getIntOrFloatBitWidth(), 8U); }
   int64_t countPerRegister(Type element) const {
     return std::clamp<int64_t>(32 / getWidth(element), 1, pack);
   }
   Type getRegisterType(Type element) const {
     int64_t count = countPerRegister(element);
-    return count == 1 && !element.isFloat(8) ? element : b.getIntegerType(count * getWidth(element));
+    return count == 1 && !element.isFloat(8) ? element
+                                             : b.getIntegerType(count * getWidth(element));
   }
 
   void split(Value tile, SmallVectorImpl<Value> &registers) const {
@@ -154,12 +160,13 @@ LogicalResult Translator::translateAssembly(Operation *op) {
   for (Value operand : op->getOperands())
     packer.split(Pointee::of(operand.getType()) ? getAddress(operand) : getBits(operand), inputs);
   SmallVector<Type> types;
-  for (Type element : llvm::map_range(op->getResultTypes(), [](Type own) { return getElementTypeOrSelf(own); }))
+  for (Type element :
+       llvm::map_range(op->getResultTypes(), [](Type own) { return getElementTypeOrSelf(own); }))
     types.append(pack / packer.countPerRegister(element),
                  getTileType(packer.getPackedShape(), packer.getRegisterType(element)));
-  ValueRange registers = AsmOp::create(b, types, getNumber(op, "pure") != 0, text,
-                                       getText(op, "constraints"), inputs)
-                             .getResults();
+  ValueRange registers =
+      AsmOp::create(b, types, getNumber(op, "pure") != 0, text, getText(op, "constraints"), inputs)
+          .getResults();
   SmallVector<Value> results;
   for (Value result : op->getResults()) {
     size_t count = pack / packer.countPerRegister(getElementTypeOrSelf(result));

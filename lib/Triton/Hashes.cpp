@@ -7,6 +7,7 @@
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Bounds.h"
 #include "tile/Analysis/Junction.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::tile::triton {
 
@@ -20,7 +21,8 @@ static std::optional<APInt> findCheckedMinimum(Operation *op) {
   auto above = test && test.use_empty() ? test.getRhs().getDefiningOp<arith::CmpIOp>() : nullptr;
   Operation *twin = above ? above.getLhs().getDefiningOp() : nullptr;
   APInt least;
-  if (twin && twin->getName() == op->getName() && matchPattern(above.getRhs(), m_ConstantInt(&least)))
+  if (twin && twin->getName() == op->getName() &&
+      matchPattern(above.getRhs(), m_ConstantInt(&least)))
     return least;
   return std::nullopt;
 }
@@ -32,24 +34,22 @@ static bool reversesCounter(Operation *op) {
   return isa_and_present<arith::SubIOp>(op) && scf::getForInductionVarOwner(op->getOperand(1));
 }
 
-void Hashes::markUnchecked(ModuleOp module) {
+void Hashes::markUnchecked(ModuleOp module, bool isSanitized) {
   module.walk([](Operation *op) {
     if (is(op, "tt.assert") && getText(op, "message").contains("overflow detected for operation"))
       op->erase();
   });
-  bool hasTests = false;
   SmallVector<Operation *> unchecked;
   module.walk([&](Operation *op) {
     if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ||
         getIntegerWidth(op->getResult(0).getType()) != 32)
       return;
     std::optional<APInt> least = findCheckedMinimum(op);
-    hasTests |= least.has_value();
     if (least ? !least->isNegative() : !reversesCounter(op))
       unchecked.push_back(op);
   });
   // A compile without `sanitize_overflow` says nothing about any of them.
-  if (hasTests)
+  if (isSanitized)
     for (Operation *op : unchecked)
       op->setAttr(kUncheckedAttr, UnitAttr::get(op->getContext()));
 
@@ -60,16 +60,43 @@ void Hashes::markUnchecked(ModuleOp module) {
   });
 }
 
-static bool isMultiplier(Value value) {
+/// The product of the constants that make up the factors of `value`.
+static APInt getConstantFactor(Value value, unsigned depth = 4) {
   if (is(value.getDefiningOp(), "tt.splat"))
     value = value.getDefiningOp()->getOperand(0);
-  APInt constant;
-  return matchPattern(value, m_ConstantInt(&constant)) && constant[0] &&
-         constant.abs().uge(kLeastMultiplier);
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
+    return constant;
+  auto product = depth == 0 ? nullptr : value.getDefiningOp<arith::MulIOp>();
+  return product ? getConstantFactor(product.getLhs(), depth - 1) *
+                       getConstantFactor(product.getRhs(), depth - 1)
+                 : APInt(32, 1);
+}
+
+static bool scrambles(Value value) {
+  if (!value.getDefiningOp<arith::MulIOp>() || getIntegerWidth(value.getType()) != 32)
+    return false;
+  APInt factor = getConstantFactor(value);
+  return factor[0] && factor.abs().uge(kLeastMultiplier);
+}
+
+/// The terms of the sums that are added to pointers. A factor in one of those is a stride.
+static SetVector<Value> findOffsets(Operation *function) {
+  SetVector<Value> terms;
+  function->walk([&](Operation *op) {
+    if (is(op, "tt.addptr"))
+      terms.insert(op->getOperand(1));
+  });
+  for (size_t next = 0; next < terms.size(); ++next)
+    if (Operation *op = terms[next].getDefiningOp();
+        isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::ExtSIOp>(op) ||
+        is(op, "tt.splat") || is(op, "tt.broadcast") || is(op, "tt.expand_dims"))
+      terms.insert_range(op->getOperands());
+  return terms;
 }
 
 Hashes::Hashes(Operation *function) {
   auto isWord = [](Value value) { return getIntegerWidth(value.getType()) > 1; };
+  SetVector<Value> offsets = findOffsets(function);
   bool hasChanged = true;
   auto visit = [&](Value value) {
     if (!isWord(value))
@@ -80,8 +107,7 @@ Hashes::Hashes(Operation *function) {
       if (starts || llvm::any_of(inputs, [&](Value input) { return set.contains(input); }))
         hasChanged |= set.insert(value).second;
     };
-    update(scrambled, isa_and_present<arith::MulIOp>(op) && getIntegerWidth(value.getType()) == 32 &&
-                          llvm::any_of(inputs, isMultiplier));
+    update(scrambled, scrambles(value) && !offsets.contains(value));
     update(loaded, is(op, "tt.load"));
   };
   while (std::exchange(hasChanged, false))

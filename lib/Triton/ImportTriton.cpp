@@ -14,7 +14,7 @@ struct ImportTritonPass : impl::ImportTritonPassBase<ImportTritonPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    triton::Hashes::markUnchecked(module);
+    triton::Hashes::markUnchecked(module, sanitized);
     FailureOr<Operation *> function = triton::flatten(module);
     if (failed(function))
       return signalPassFailure();
@@ -26,7 +26,7 @@ struct ImportTritonPass : impl::ImportTritonPassBase<ImportTritonPass> {
     state.addRegion()->emplaceBlock();
     auto kernel = cast<KernelOp>(builder.create(state));
 
-    ImportTritonPassOptions options{llvm::to_vector(irregular), check};
+    ImportTritonPassOptions options{llvm::to_vector(irregular), check, sanitized};
     triton::Parameters parameters(kernel, *function, options);
     triton::Translator translator(kernel, *function, parameters, check);
     if (failed(translator.run()))

@@ -1,4 +1,5 @@
-// Integer arithmetic. Signed arithmetic has an exact form; that on bits or unsigned numbers does not.
+// Integer arithmetic. Signed arithmetic has an exact form; that on bits or unsigned numbers does
+// not.
 
 #include "Translator.h"
 
@@ -21,8 +22,9 @@ void Translator::addIntegers(Rules &rules) {
 
 /// The same op on other operands, without the flags that would make an overflow undefined.
 static Value repeat(TileBuilder &b, Operation *op, ValueRange operands) {
-  return b.OpBuilder::create(
-              OperationState(b.getLoc(), op->getName(), operands, operands.front().getType()))
+  return b
+      .OpBuilder::create(
+          OperationState(b.getLoc(), op->getName(), operands, operands.front().getType()))
       ->getResult(0);
 }
 
@@ -60,7 +62,7 @@ LogicalResult Translator::translateExtension(Operation *op) {
   unsigned to = getIntegerWidth(op->getResult(0).getType());
   bool isSigned = isa<arith::ExtSIOp>(op);
   Item item = makeItem(b.toWidth(getBits(source), to, isSigned));
-  if (to >= 32 && (from == 1 || isSigned))
+  if (to >= 32 && (from == 1 || isSigned) && !hashes.wraps(op))
     item.tiles.back() = b.toWidth(getExact(source), 64, isSigned);
   return define(op, item);
 }
@@ -75,8 +77,9 @@ static Value applyTotal(TileBuilder &b, ArrayRef<Value> operands, bool isSigned)
 
 LogicalResult Translator::translateShift(Operation *op) {
   SmallVector<Value> operands = getBits(op->getOperands());
-  return define(op, isa<arith::ShLIOp>(op) ? applyTotal<ShlOp>(b, operands, true)
-                                           : applyTotal<ShrOp>(b, operands, isa<arith::ShRSIOp>(op)));
+  return define(op, isa<arith::ShLIOp>(op)
+                        ? applyTotal<ShlOp>(b, operands, true)
+                        : applyTotal<ShrOp>(b, operands, isa<arith::ShRSIOp>(op)));
 }
 
 LogicalResult Translator::translateUnsignedDivision(Operation *op) {

@@ -78,7 +78,8 @@ Value Translator::getAddress(Value pointer) {
     Value address = b.broadcast(parameters.get(Role::Address, argument, b.getI64Type()), shape);
     base = all.size() == 1 ? address : b.select(isIn(own, argument), address, base);
   }
-  return b.add(b.add(base, own.excess), b.apply<arith::MulIOp>(getOffsets(own), getPointeeBytes(pointer)));
+  return b.add(b.add(base, own.excess),
+               b.apply<arith::MulIOp>(getOffsets(own), getPointeeBytes(pointer)));
 }
 
 LogicalResult Translator::translateAddition(Operation *op) {
@@ -112,8 +113,9 @@ LogicalResult Translator::translateBitcast(Operation *op) {
     return define(op, pointer.toItem());
   }
   Value offsets = getOffsets(pointer);
-  pointer.excess = b.add(pointer.excess,
-                         b.apply<arith::MulIOp>(b.apply<arith::AndIOp>(offsets, (to / from) - 1), from));
+  pointer.excess =
+      b.add(pointer.excess,
+            b.apply<arith::MulIOp>(b.apply<arith::AndIOp>(offsets, (to / from) - 1), from));
   pointer.offsets = b.apply<ShrOp>(offsets, llvm::Log2_64(to / from));
   pointer.start = b.constant(0);
   if (getShape(source).empty())

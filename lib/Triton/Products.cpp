@@ -19,7 +19,8 @@ void Translator::addProducts(Rules &rules) {
 /// Sums of 16 bits are kept in 32 within one product.
 static Value multiply(TileBuilder &b, Value left, Value right, Value sums, int64_t precision) {
   Type element = getElementTypeOrSelf(sums);
-  bool isNarrow = isa<Float16Type, BFloat16Type>(element), isSingle = getElementTypeOrSelf(left).isF32();
+  bool isNarrow = isa<Float16Type, BFloat16Type>(element),
+       isSingle = getElementTypeOrSelf(left).isF32();
   Value product = DotOp::create(b, left, right, isNarrow ? b.cast(sums, b.getF32Type()) : sums,
                                 /*is_unsigned=*/false, isSingle && precision == kTf32,
                                 isSingle && (precision == kTf32x3 || precision == kBf16x3));

@@ -46,7 +46,8 @@ LogicalResult Translator::translateBroadcast(Operation *op) {
 
 LogicalResult Translator::translateTranspose(Operation *op) {
   return define(op, rearrange(op->getOperands(), [&](ArrayRef<Value> tiles) {
-                  Type type = getTileType(getShape(op->getResult(0)), getElementTypeOrSelf(tiles[0]));
+                  Type type =
+                      getTileType(getShape(op->getResult(0)), getElementTypeOrSelf(tiles[0]));
                   return b.createOrFold<PermuteOp>(type, tiles[0], getNumbers(op, "order"));
                 }));
 }
@@ -56,7 +57,8 @@ LogicalResult Translator::translateJoin(Operation *op) {
   unsigned axis = is(op, "tt.join") ? shape.size() - 1 : 0;
   Shape half = withExtent(shape, axis, shape[axis] / 2);
   return define(op, rearrange(op->getOperands(), [&](ArrayRef<Value> tiles) -> Value {
-                  SmallVector<Value> halves = {b.reshape(tiles[0], half), b.reshape(tiles[1], half)};
+                  SmallVector<Value> halves = {b.reshape(tiles[0], half),
+                                               b.reshape(tiles[1], half)};
                   return ConcatOp::create(b, getTileType(shape, getElementTypeOrSelf(tiles[0])),
                                           halves, axis);
                 }));

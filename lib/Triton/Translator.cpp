@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Bounds.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 
 namespace mlir::tile::triton {
@@ -199,8 +200,7 @@ LogicalResult Translator::translatePrint(Operation *op) {
 }
 
 Value findUniform(TileBuilder &b, Value tile) {
-  while (isa_and_present<SplatOp, BroadcastOp, ReshapeOp>(tile.getDefiningOp()))
-    tile = tile.getDefiningOp()->getOperand(0);
+  tile = findSource(tile);
   if (SplatElementsAttr constant; matchPattern(tile, m_Constant(&constant)))
     return arith::ConstantOp::create(b, constant.getSplatValue<TypedAttr>());
   return isa<TensorType>(tile.getType()) ? Value() : tile;

@@ -36,7 +36,8 @@ Value createOp(ImplicitLocOpBuilder &builder, StringRef name, ValueRange operand
 /// Starts the error for something that has no translation.
 InFlightDiagnostic refuse(Operation *op);
 
-/// Leaves one function of one block, with no calls, in which each `tt.map_elementwise` is plain ops.
+/// Leaves one function of one block, with no calls, in which each `tt.map_elementwise` is plain
+/// ops.
 FailureOr<Operation *> flatten(ModuleOp module);
 LogicalResult expandElementwiseMap(Operation *op);
 
@@ -44,7 +45,7 @@ LogicalResult expandElementwiseMap(Operation *op);
 class Hashes {
 public:
   /// Removes the arithmetic with which Triton tests for overflow. It must still be in its function.
-  static void markUnchecked(ModuleOp module);
+  static void markUnchecked(ModuleOp module, bool isSanitized);
 
   explicit Hashes(Operation *function);
 

@@ -35,19 +35,20 @@ LogicalResult Translator::defineDescriptor(BlockArgument argument) {
   Pointee pointee = *Pointee::of(argument.getType());
   unsigned number = argument.getArgNumber();
   size_t rank = pointee.block.size();
-  ValueRange sizes = argument.getOwner()->getArguments().drop_front(number + 1).take_front(2 * rank);
+  ValueRange sizes =
+      argument.getOwner()->getArguments().drop_front(number + 1).take_front(2 * rank);
   if (sizes.size() != 2 * rank || !llvm::all_of(sizes.getTypes(), llvm::IsaPred<IntegerType>))
     return refuse(function) << "tensor descriptors without extents and strides";
 
-  Window window{makePointer(static_cast<int>(number),
-                            parameters.get(Role::Origin, number, b.getI64Type()))};
+  Window window{
+      makePointer(static_cast<int>(number), parameters.get(Role::Origin, number, b.getI64Type()))};
   for (auto [extent, stride] : llvm::zip_equal(sizes.take_front(rank), sizes.take_back(rank))) {
     window.shape.push_back(getExact(extent));
     window.strides.push_back(getExact(stride));
     window.starts.push_back(b.constant(0));
-    parameters.expectMultiple(getBits(stride), stride == sizes.back()
-                                                   ? 1
-                                                   : kMaxVectorBytes / getElementBytes(pointee.element));
+    parameters.expectMultiple(
+        getBits(stride),
+        stride == sizes.back() ? 1 : kMaxVectorBytes / getElementBytes(pointee.element));
   }
   // Triton refuses any other.
   window.strides.back() = b.constant(1);
@@ -82,7 +83,8 @@ Place Translator::locate(Value source, ArrayRef<Value> positions, ArrayRef<int64
   Shape shape = llvm::map_to_vector(positions, [](Value own) { return getShape(own).front(); });
   Place place{source,
               {b.broadcast(window.base.argument, shape), b.broadcast(window.base.offsets, shape),
-               b.broadcast(window.base.drift, shape), b.broadcast(window.base.excess, shape), window.base.start}};
+               b.broadcast(window.base.drift, shape), b.broadcast(window.base.excess, shape),
+               window.base.start}};
   for (auto [axis, own] : llvm::enumerate(positions)) {
     auto spread = [&](Value vector) {
       return b.broadcast(b.reshape(vector, withExtent(Shape(shape.size(), 1), axis, shape[axis])),
@@ -136,15 +138,16 @@ LogicalResult Translator::translateDescriptorAccess(Operation *op) {
                                                          : createSpan(b, getExact(start), size));
   Place place = locate(source, positions, llvm::to_vector(llvm::seq<int64_t>(positions.size())));
   if (!tile)
-    return define(op, load(place, pointee.element,
-                           getPadding(Window::of(get(source)).padsWithNan,
-                                      op->getResult(0).getType())));
+    return define(
+        op, load(place, pointee.element,
+                 getPadding(Window::of(get(source)).padsWithNan, op->getResult(0).getType())));
   if (!is(op, "tt.descriptor_reduce")) {
     store(place, getBits(tile));
     return success();
   }
   using enum AtomicKind;
-  constexpr std::array<std::optional<AtomicKind>, 9> kKinds = {{{}, Add, Min, Max, {}, {}, And, Or, Xor}};
+  constexpr std::array<std::optional<AtomicKind>, 9> kKinds = {
+      {{}, Add, Min, Max, {}, {}, And, Or, Xor}};
   auto number = static_cast<size_t>(getNumber(op, "kind"));
   std::optional<AtomicKind> kind = number < kKinds.size() ? kKinds[number] : std::nullopt;
   if (!kind)

@@ -72,7 +72,12 @@ static runtime::Argument readScalar(nb::handle value, DType type) {
     scalar = PyObject_IsTrue(value.ptr()) == 1;
   } else {
     int64_t unused = 64 - (8 * getBytes(type));
-    scalar = static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(value.ptr()) << unused) >> unused;
+    uint64_t bits = PyLong_AsUnsignedLongLongMask(value.ptr());
+    int64_t narrow = static_cast<int64_t>(bits << unused) >> unused;
+    // The type may be signed or not.
+    if (static_cast<uint64_t>(narrow) != bits && bits << unused >> unused != bits)
+      PyErr_Format(PyExc_OverflowError, "%R does not fit the type of its parameter", value.ptr());
+    scalar = narrow;
   }
   if (PyErr_Occurred())
     throw nb::python_error();

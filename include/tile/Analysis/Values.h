@@ -13,8 +13,11 @@ LogicalResult visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> vi
 /// Whether `op` gives its operand's registers other names, and so is no instruction.
 bool keepsRegisters(Operation *op);
 
-/// For a splat, a broadcast, a permutation or a reshape that keeps indices: the map from an index in
-/// its result to the index in its source.
+/// What `tile` repeats or rearranges, through any splats, broadcasts, reshapes and permutations.
+Value findSource(Value tile);
+
+/// For a splat, a broadcast, a permutation or a reshape that keeps indices: the map from an index
+/// in its result to the index in its source.
 LinearMap getSourceMap(Operation *op);
 
 } // namespace mlir::tile

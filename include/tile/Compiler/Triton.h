@@ -7,7 +7,7 @@
 
 namespace mlir::tile {
 
-/// Those of `--tile-import-triton`.
+/// Those of `--tile-import-triton`, for IR that is `sanitized`.
 struct TritonOptions {
   std::vector<unsigned> irregular;
   bool check = false;

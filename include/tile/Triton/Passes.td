@@ -32,6 +32,8 @@ def ImportTritonPass : Pass<"tile-import-triton", "::mlir::ModuleOp"> {
     ListOption<"irregular", "irregular", "unsigned", "The arguments of which nothing is known">,
     Option<"check", "check", "bool", "false",
            "Assert that no access leaves its storage, and that Triton has the same addresses">,
+    Option<"sanitized", "sanitized", "bool", "false",
+           "The IR was made with `sanitize_overflow`, so arithmetic that has no test may wrap">,
   ];
   let dependentDialects = ["::mlir::tile::TileDialect"];
 }

@@ -92,8 +92,8 @@ Value lowerMask(ScalarBuilder &b, Operation *op) {
 Values lowerAssembly(ScalarBuilder &b, AsmOp op) {
   auto assembly = LLVM::InlineAsmOp::create(
       b, packTypes(op.getResultTypes()), op.getInputs(), op.getText(), op.getConstraints(),
-      /*has_side_effects=*/!op.getPure(), /*is_align_stack=*/false, LLVM::tailcallkind::TailCallKind::None,
-      LLVM::AsmDialectAttr(), ArrayAttr());
+      /*has_side_effects=*/!op.getPure(), /*is_align_stack=*/false,
+      LLVM::tailcallkind::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
   return unpack(b, assembly.getRes());
 }
 

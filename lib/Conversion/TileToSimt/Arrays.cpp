@@ -52,7 +52,8 @@ static Replacements lowerView(ViewOp op, Operands<ViewOp> in, Emitter &e) {
 }
 
 static Replacements lowerMatrix(MatrixOp op, Operands<MatrixOp> in, Emitter &e) {
-  Value base = e.advance(in.getArray().front(), in.getOffset().front(), getElementBytes(op.getType()));
+  Value base =
+      e.advance(in.getArray().front(), in.getOffset().front(), getElementBytes(op.getType()));
   return {{base, in.getRows().front(), in.getColumns().front(), in.getPitch().front(), e.i64(1)}};
 }
 

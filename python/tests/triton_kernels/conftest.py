@@ -1,4 +1,4 @@
-"""These tests need PyTorch and Triton, which `./dev frameworks` installs."""
+"""These tests need PyTorch and Triton, which `./dev triton` installs."""
 
 import importlib.util
 

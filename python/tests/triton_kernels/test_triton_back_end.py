@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -67,7 +68,7 @@ def fill(x, B: tl.constexpr):
 
 @triton.jit
 def in_hexadecimal(x):
-    tl.store(x, 5.0)
+    tl.store(x, ((tl.program_id(0) + 2**30) * 4 + 5).to(tl.float32))
     if tl.program_id(0) > 0:
         tl.device_print("x", tl.load(x), hex=True)
 
@@ -84,7 +85,7 @@ def test_a_refused_kernel_runs_on_triton_with_one_warning(device):
     x = torch.zeros(2, device=device)
     with pytest.warns(tw.triton.FallbackWarning, match="hexadecimal") as caught:
         in_hexadecimal[(1,)](x)
-        in_hexadecimal[(1,)](x[1:])
+        in_hexadecimal[(1,)](x[1:], debug=True, sanitize_overflow=False)
     assert x.tolist() == [5, 5]
     assert [warning.filename for warning in caught] == [__file__]
     assert ("in_hexadecimal", "Triton") in {(r.name, r.compiler) for r in tw.triton.report()}
@@ -130,11 +131,25 @@ def test_a_wrong_argument_is_named(device):
         compiled[1, 1, 1]("x", 8)
 
 
+def test_a_bare_address_is_in_the_report(device):
+    x = torch.zeros(8, device=device)
+    fill[(1,)](torch.empty_like(x), 8)[1, 1, 1](x.data_ptr(), 8)
+    assert x.all()
+    assert "fill: Tilewright\n  'x' is a bare address" in str(tw.triton.report())
+
+
+def test_the_switch_outlives_a_restored_environment(device):
+    with mock.patch.dict(os.environ, clear=True):
+        tw.triton.disable()
+    tw.triton.enable()
+    assert "cubin" not in fill[(1,)](torch.zeros(8, device=device), 8).asm
+
+
 def test_an_autotuner_passes_over_a_config_that_is_too_large(device, monkeypatch):
     from tilewright.triton import _import
 
     def on_a_small_gpu(text, options, shared_bytes, make=_import._make_program):
-        return make(text, options, 16)
+        return make(text, options, 0)
 
     monkeypatch.setattr(_import, "_make_program", on_a_small_gpu)
 

@@ -124,6 +124,41 @@ def test_a_hash_wraps_even_in_an_address(device):
     assert out.tolist() == (100 + np.fmod(keys * 1103515245, 100)).tolist()
 
 
+@pytest.mark.parametrize("sanitize", [True, False])
+def test_masks_and_data_that_are_meant_to_wrap(device, sanitize):
+    @triton.jit
+    def wrap(out, seed, table, n):
+        i = tl.arange(0, 16)
+        tl.store(out + i, 1, tl.mul(i + 2**15 - 8, 65536, sanitize_overflow=False) < 0)
+        unsigned = (i + 2**30).to(tl.uint32)
+        tl.store(out + 16 + i, 1, unsigned + unsigned == 0x80000000)
+        tl.store(out + 32 + i, tl.load(table + tl.abs((i + seed) * 40503 * 31337) % n))
+        h = i + seed
+        for _ in range(9):
+            tl.store(out + 48 + i, tl.where(h < 0, -h, h))
+            h = h * 31 + 7
+
+    out = torch.zeros(4, 16, dtype=torch.int32, device=device)
+    wrap[(1,)](out, 77, torch.arange(1000, device=device), 1000, sanitize_overflow=sanitize)
+    i = h = np.arange(77, 93, dtype="int32")
+    for _ in range(8):
+        h = h * 31 + 7
+    expected = [np.arange(16) >= 8, np.arange(16) == 0, abs(i * 40503 * 31337) % 1000, abs(h)]
+    assert out.tolist() == np.array(expected).tolist()
+
+
+def test_a_large_odd_stride_is_no_hash(device):
+    @triton.jit
+    def fill(out, n):
+        at = (tl.program_id(0) + 4096) * 1000001 + tl.arange(0, 16)
+        tl.store(out + at, 1, at < n)
+        tl.store(out + tl.arange(0, 16), 2, at >= n)
+
+    out = torch.zeros(16, device=device)
+    fill[(1,)](out, 100)
+    assert out.tolist() == [2] * 16
+
+
 def test_pointers_that_are_chosen_retyped_and_stored(device):
     @triton.jit
     def mix(a, b, halves, addresses):
@@ -152,6 +187,8 @@ def test_tuples_none_and_scalars_of_each_kind(device):
     out = torch.zeros(2, dtype=torch.float64, device=device)
     total[(1,)](out, (torch.ones(1, device=device), (-20, 1)), None, 200, 2**63, True, 0.5)
     assert out.tolist() == [182.5, 8]
+    with pytest.raises(OverflowError, match="300 does not fit"):
+        total[(1,)](out, (out, (-20, 1)), None, 300, 2**63, True, 0.5)
 
 
 def test_folds_and_shapes(device, target):

@@ -6,7 +6,9 @@ kernel that Tilewright refuses just goes on through the stages that follow.
 
 import contextlib
 import contextvars
+import copy
 import functools
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any, Final
@@ -14,7 +16,7 @@ from typing import Any, Final
 import triton
 from triton._C.libtriton import ir
 from triton.backends import Backend, backends
-from triton.compiler.compiler import CompiledKernel
+from triton.compiler.compiler import ASTSource, CompiledKernel
 from triton.runtime.driver import driver
 from triton.runtime.errors import OutOfResources
 
@@ -31,6 +33,9 @@ from ._switch import Settings
 # Inductor would launch a file that ends in `.cubin` by itself.
 _EXTENSION: Final = "tilewright"
 _SKIPPED: Final = "// Tilewright compiled this kernel from its first IR, and has no such stage.\n"
+_OVERFLOW_ASSERTION: Final = re.compile(
+    r'tt\.assert %\S+ "int\d+ overflow detected for operation.*'
+)
 
 _stands_down = contextvars.ContextVar("stands_down", default=False)
 
@@ -45,8 +50,10 @@ def installed(settings: Settings) -> Iterator[None]:
             stock = vars(owner)[name]
 
             @functools.wraps(stock)
-            def either(*args: Any) -> Any:
-                return stock(*args) if _stands_down.get() else method(settings, stock, *args)
+            def either(*args: Any, **keywords: Any) -> Any:
+                if _stands_down.get():
+                    return stock(*args, **keywords)
+                return method(settings, stock, *args, **keywords)
 
             setattr(owner, name, either)
             stack.callback(setattr, owner, name, stock)
@@ -55,6 +62,7 @@ def installed(settings: Settings) -> Iterator[None]:
             replace(vendor.compiler, "__init__", _initialize)
             replace(vendor.compiler, "hash", _hash)
             replace(vendor.compiler, "add_stages", _add_stages)
+        replace(ASTSource, "make_ir", _make_ir)
         replace(CompiledKernel, "_init_handles", _load)
         # A source tree has no entry point.
         backends.setdefault("tilewright", Backend(Compiler, Driver))
@@ -72,6 +80,17 @@ def _hash(settings: Settings, stock: Callable[[Any], str], backend: Any) -> str:
     return f"{stock(backend)}-{settings.tag}-{has_gpu()}"
 
 
+def _make_ir(settings: Settings, stock: Callable[..., Any], *args: Any) -> Any:
+    """Only Triton's tests for overflow tell signed arithmetic from that which is meant to wrap."""
+
+    def sanitize(options: Any) -> Any:
+        options = copy.copy(options)
+        vars(options)["sanitize_overflow"] = True
+        return options
+
+    return stock(*(sanitize(arg) if hasattr(arg, "sanitize_overflow") else arg for arg in args))
+
+
 class _Taken:
     """What passes through the stages in place of Triton's IR. Its text goes into their files."""
 
@@ -86,7 +105,7 @@ class _TooLarge(CompileError, OutOfResources):  # type: ignore[misc]
     """Autotuners pass over a config that raises this."""
 
     def __init__(self, *args: Any) -> None:
-        vars(self).update(vars(CompileError(*args)))
+        self.__dict__.update(vars(CompileError(*args)))
 
 
 def _add_stages(
@@ -112,6 +131,8 @@ def _add_stages(
                 return _Taken(text, _take(module, metadata, settings))
             except CompileError as error:
                 metadata["refusal"] = _excuse(error, settings)
+            if not metadata["sanitize_overflow"]:
+                text = _OVERFLOW_ASSERTION.sub("", text)
             module = _parse(text, module.context)
         return theirs[name](module, metadata)
 

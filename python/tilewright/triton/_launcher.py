@@ -1,5 +1,6 @@
 """Launches an imported kernel. A warm launch happens in the C++ base class; the rest is here."""
 
+import copy
 import math
 import sys
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from .._definition import keep_loaded
 from .._devices import find_shared_limit, open_device
 from .._errors import ArgumentError, CompileError
 from ._import import Import
+from ._report import record_ours
 from ._signature import Signature
 from ._simulator import has_gpu
 
@@ -21,8 +23,16 @@ from ._simulator import has_gpu
 _AXES: Final = 3
 _STREAM: Final = 3
 _FIRST: Final = 9
-# The base class's codes. Any other role is a value's.
-_ROLES: Final = {"storage": 1, "origin": 2, "address": 3, "memory": 4}
+# How the base class passes a parameter of each of the importer's roles.
+_ROLES: Final = {
+    "value": 0,
+    "padding": 0,
+    "unit": 0,
+    "storage": 1,
+    "origin": 2,
+    "address": 3,
+    "memory": 4,
+}
 _NOWHERE: Final = 0
 
 Run = Callable[..., None]
@@ -31,7 +41,7 @@ Run = Callable[..., None]
 def make_run(imported: Import, kernel: Any, fall_back: Callable[[CompileError], Run]) -> Run:
     """What Triton calls to launch `kernel`."""
     signature = Signature(kernel.src)
-    launcher = _Launcher(imported, signature, kernel.metadata.target)
+    launcher = _Launcher(kernel.name, imported, signature, kernel.metadata.target)
     if signature.is_flat and not imported.check and not kernel.metadata.launch_cooperative_grid:
         launcher.on_refusal = lambda error, args: fall_back(error)(*args)
         return launcher
@@ -52,8 +62,8 @@ def make_run(imported: Import, kernel: Any, fall_back: Callable[[CompileError], 
 class _Launcher(_native.TritonLauncher):
     on_refusal: Callable[[CompileError, tuple[Any, ...]], None] | None = None
 
-    def __init__(self, imported: Import, signature: Signature, target: Any) -> None:
-        self._imported, self._arguments = imported, signature.arguments
+    def __init__(self, name: str, imported: Import, signature: Signature, target: Any) -> None:
+        self._name, self._imported, self._arguments = name, imported, signature.arguments
         vendor = CUDA if target.backend == "cuda" else ROCM
         self._home = (vendor, driver.active.get_current_device()) if has_gpu() else HOST
         multiples = {
@@ -96,26 +106,29 @@ class _Launcher(_native.TritonLauncher):
 
     def _specialize(self, key: bytes) -> _native.TritonRoute | CompileError:
         on_host, imported = bool(key[0]), self._imported
-        irregular = sorted({self._owners[k] for k in memoryview(key[1:]).cast("N")})
+        irregular = sorted({self._owners[k] for k in memoryview(key[1:]).cast("Q")})
         device = open_device(HOST, check=imported.check) if on_host else open_device(self._home)
         try:
             translation = imported.translate(irregular)
             shared_bytes = find_shared_limit(device, str(imported.options.target))
             program = imported.make_program(translation, on_host, shared_bytes)
         except CompileError as error:
-            return self._routes.setdefault(key, error)
+            return self._routes.setdefault(key, copy.copy(error))
         if not on_host:
             keep_loaded(program)
         bindings = [
-            (_ROLES.get(role, 0), self._paddings[argument] if role == "padding" else argument)
+            (_ROLES[role], self._paddings[argument] if role == "padding" else argument)
             for role, argument, _ in translation.parameters
         ]
         return self._routes.setdefault(key, _native.TritonRoute(program, device, bindings))
 
     def _recover(self, args: tuple[Any, ...], error: Exception) -> None:
-        if not (self.on_refusal and isinstance(error, CompileError)):
+        if not isinstance(error, CompileError):
             raise error
-        self.on_refusal(error, args)
+        # A refusal is kept, and so must not gain a traceback, which would hold the tensors.
+        if not self.on_refusal:
+            raise copy.copy(error)
+        self.on_refusal(copy.copy(error), args)
 
     def _describe(self, value: Any, position: int) -> tuple[int, int | None, int, int]:
         """A pointer, its storage's address if that is known, its bytes, and where it is."""
@@ -126,15 +139,20 @@ class _Launcher(_native.TritonLauncher):
                 return 0, 0, 0, _NOWHERE
             home = HOST[0] if tensor.device.type == "cpu" else _NOWHERE
             return value.data_ptr(), storage.data_ptr(), storage.nbytes(), home
-        if value is None or isinstance(value, int) or hasattr(value, "data_ptr"):
-            pointer = value.data_ptr() if hasattr(value, "data_ptr") else value
-            return (pointer, None, 0, _NOWHERE) if pointer else (0, 0, 0, _NOWHERE)
+        pointer = value.data_ptr() if hasattr(value, "data_ptr") else value
+        if pointer is None or (isinstance(pointer, int) and pointer == 0):
+            return 0, 0, 0, _NOWHERE
         name = next(a.name for a in self._arguments if a.position == position)
-        raise ArgumentError(f"'{name}' must be a tensor or an address, not {type(value).__name__}")
+        if not isinstance(pointer, int):
+            kind = type(value).__name__
+            raise ArgumentError(f"'{name}' must be a tensor or an address, not {kind}")
+        record_ours(self._name, [(f"'{name}' is a bare address, which has no bounds", [])])
+        return pointer, None, 0, _NOWHERE
 
     def _choose_home(self, args: tuple[Any, ...]) -> bool:
         """Whether to run on the simulator. A GPU can reach a tensor that is pinned."""
-        on_host, on_gpu = [], []
+        on_host: list[str] = []
+        on_gpu: list[str] = []
         for argument in self._arguments:
             tensor = _find_tensor(args[_FIRST + argument.position])
             if tensor is not None and tensor.data_ptr():

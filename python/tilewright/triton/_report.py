@@ -15,12 +15,12 @@ class FallbackWarning(UserWarning):
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """A kernel that has been loaded. Its specialisations share one record if they fared alike."""
+    """A kernel that has been loaded. Its specialisations share one record for each compiler."""
 
     name: str
     compiler: Literal["Tilewright", "Triton"]
     notes: tuple[str, ...]
-    """Why Triton compiled it, or else what is outside the guarantee, each with its file and line."""
+    """Why Triton compiled it, or else what is outside the guarantee, with files and lines."""
 
     def __str__(self) -> str:
         return "\n  ".join([f"{self.name}: {self.compiler}", *self.notes])
@@ -32,12 +32,12 @@ class Report(tuple[Record, ...]):
         return "\n".join([f"Tilewright compiled {ours} of {len(self)} kernels", *map(str, self)])
 
 
-_records: dict[Record, None] = {}
+_notes: dict[tuple[str, Literal["Tilewright", "Triton"]], dict[str, None]] = {}
 
 
 def report() -> Report:
     """The kernels that this process has loaded while Tilewright was enabled, in order."""
-    return Report(_records)
+    return Report(Record(*key, tuple(notes)) for key, notes in list(_notes.items()))
 
 
 def _find_author(note: NativeNote) -> tuple[str, int]:
@@ -50,17 +50,16 @@ def _find_author(note: NativeNote) -> tuple[str, int]:
 
 
 def _describe(note: NativeNote) -> str:
-    file, line = _find_author(note)
-    return f"{file}:{line}: {note[0]}"
+    return "{}:{}: {}".format(*_find_author(note), note[0]) if note[1] else note[0]
 
 
 def record_ours(name: str, notes: list[NativeNote]) -> None:
-    _records[Record(name, "Tilewright", tuple(dict.fromkeys(map(_describe, notes))))] = None
+    _notes.setdefault((name, "Tilewright"), {}).update(dict.fromkeys(map(_describe, notes)))
 
 
 def record_fallback(name: str, reason: NativeNote) -> None:
-    record = Record(name, "Triton", (_describe(reason),))
-    if record not in _records:
-        _records[record] = None
+    reasons = _notes.setdefault((name, "Triton"), {})
+    if _describe(reason) not in reasons:
+        reasons[_describe(reason)] = None
         message = f"'{name}' runs on Triton, without Tilewright's guarantee: {reason[0]}"
         warnings.warn_explicit(message, FallbackWarning, *_find_author(reason))

@@ -29,7 +29,7 @@ class Settings:
 
     @property
     def tag(self) -> str:
-        """What keeps Triton's and PyTorch's caches apart from those of other settings and builds."""
+        """Keeps Triton's and PyTorch's caches apart from those of other settings and builds."""
         return f"tilewright-{self}-{_cache.BUILD}-{os.environ.get('TILEWRIGHT_TARGET', '')}"
 
 
@@ -77,8 +77,8 @@ def disable() -> None:
 
 def _stop() -> None:
     global _settings, _awaited
-    _undo.close()
     _settings = _awaited = None
+    _undo.close()
 
 
 def read_variable() -> None:
@@ -107,7 +107,7 @@ def _variable(name: str, value: str) -> Iterator[None]:
     try:
         yield
     finally:
-        del os.environ[name]
+        os.environ.pop(name, None)
         if before is not None and name != VARIABLE:
             os.environ[name] = before
 

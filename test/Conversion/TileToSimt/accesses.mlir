@@ -47,7 +47,7 @@ tile.kernel @atomics(%x: !array, %i: i64, %v: f32) {
     // CHECK-NOT: simt.fence
     // CHECK: simt.add_word
     %0 = tile.atomic add relaxed %v, %x[%i] : f32, !array
-    // CHECK: simt.fence
+    // CHECK: simt.fence {only_releases}
     // CHECK: simt.atomic max
     // CHECK: simt.fence
     %1 = tile.atomic max %v, %x[%i] : f32, !array

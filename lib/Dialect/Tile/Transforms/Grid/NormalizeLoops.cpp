@@ -1,5 +1,6 @@
 // Makes every `scf.for` count from 0 by 1, so that stepping its counter cannot overflow.
 
+#include "../Hoist.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "tile/Analysis/Bounds.h"
@@ -60,18 +61,6 @@ void normalize(scf::ForOp loop) {
   Value position = b.createOrFold<arith::AddIOp>(distance, start, flags);
   for (OpOperand *use : uses)
     use->set(position);
-}
-
-/// Moves the few ops that make `value` out of `loop`, if it is the same in every iteration.
-bool hoist(Value value, scf::ForOp loop, unsigned depth = 8) {
-  if (loop.isDefinedOutsideOfLoop(value))
-    return true;
-  Operation *op = value.getDefiningOp();
-  if (!op || depth == 0 || op->getNumRegions() != 0 || !isPure(op) ||
-      !llvm::all_of(op->getOperands(), [&](Value own) { return hoist(own, loop, depth - 1); }))
-    return false;
-  op->moveBefore(loop);
-  return true;
 }
 
 /// Computes from the counter each integer that the loop carries only to add the same to it, so that

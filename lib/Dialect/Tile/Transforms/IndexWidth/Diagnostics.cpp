@@ -61,9 +61,10 @@ void explainWideValues(ArrayRef<Value> roots, Bounds &bounds, const Narrowing &n
 
 void warnOfWrappingIndices(KernelOp kernel) {
   for (Value value : findWrappingIndices(kernel))
-    emitWarning(value.getLoc()) << "this " << getIntegerWidth(value.getType())
-                                << "-bit arithmetic may wrap, and an index depends on it; in i64 it "
-                                   "is exact, and is narrowed wherever that is safe";
+    emitWarning(value.getLoc())
+        << "this " << getIntegerWidth(value.getType())
+        << "-bit arithmetic may wrap, and an index depends on it; in i64 it "
+           "is exact, and is narrowed wherever that is safe";
 }
 
 } // namespace mlir::tile

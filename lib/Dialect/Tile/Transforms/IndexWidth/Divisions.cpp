@@ -4,6 +4,7 @@
 #include "IndexWidth.h"
 
 #include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
 
 namespace mlir::tile {
@@ -12,13 +13,6 @@ static bool isDivision(Operation *op) { return isa<DivOp, CeilDivOp, ModOp>(op);
 
 static bool isUnsigned(Operation *op) {
   return isa_and_present<UnitAttr>(op->getInherentAttr("is_unsigned").value_or(nullptr));
-}
-
-/// The scalar that every element of `value` holds, if there is one, or else `value`.
-static Value getScalar(Value value) {
-  while (isa_and_present<SplatOp, BroadcastOp, ReshapeOp, PermuteOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
 }
 
 /// Whether the launcher can compute `value` in a few levels of arithmetic.
@@ -48,8 +42,8 @@ void hoistDivisors(KernelOp kernel) {
   Operation *program = getProgramOp(kernel);
   SmallVector<Value> candidates;
   program->walk([&](Operation *op) {
-    if (isDivision(op) && !matchPattern(getScalar(op->getOperand(1)), m_Constant()))
-      candidates.append({getScalar(op->getOperand(1)), op->getResult(0)});
+    if (isDivision(op) && !matchPattern(findSource(op->getOperand(1)), m_Constant()))
+      candidates.append({findSource(op->getOperand(1)), op->getResult(0)});
   });
   for (Value value : candidates)
     if (isLaunchInvariant(value, kernel.getBody()))
@@ -63,7 +57,7 @@ DivisionRewrites::DivisionRewrites(KernelOp kernel, Bounds &bounds)
     if (!isDivision(op) && !isa<ShlOp, ShrOp>(op))
       return;
     Interval a = bounds.get(op->getOpOperand(0)), b = bounds.get(op->getOpOperand(1));
-    Value scalar = getScalar(op->getOperand(1));
+    Value scalar = findSource(op->getOperand(1));
     auto choose = [&](Form form) {
       rewrites.push_back(
           {op, form, scalar,

@@ -14,8 +14,8 @@ struct Edges {
 
 using TileEdges = std::array<Edges, 2>;
 
-/// Narrows `edges` by each comparison in `mask` that bounds a coordinate on a side that is still open.
-/// Tells whether those are all that the mask has.
+/// Narrows `edges` by each comparison in `mask` that bounds a coordinate on a side that is still
+/// open. Tells whether those are all that the mask has.
 bool addEdges(Value mask, const AxisMap &axes, Expander &expander, TileEdges &edges);
 
 /// Where along `axis` the loaded tile stops mattering, since the mask of each store that it reaches

@@ -1,7 +1,7 @@
 // Has the launcher work out the least and the greatest value of a program's integers.
 //
-// `Bounds` does that symbolically, and must give up where signs are unknown or expressions grow. With
-// a call's own numbers, plain intervals follow even the division by a band's height that tiled
+// `Bounds` does that symbolically, and must give up where signs are unknown or expressions grow.
+// With a call's own numbers, plain intervals follow even the division by a band's height that tiled
 // products use to order their programs.
 
 #ifndef TILE_LIB_DIALECT_TILE_TRANSFORMS_MATRICES_LAUNCHRANGES_H

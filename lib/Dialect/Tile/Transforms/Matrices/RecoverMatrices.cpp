@@ -105,9 +105,9 @@ public:
       return rowAxis == 0 ? tile : PermuteOp::create(b, to, tile, ArrayRef<int64_t>{1, 0});
     };
     if (auto load = dyn_cast<LoadOp>(*access))
-      load.replaceAllUsesWith(turn(LoadOp::create(b, type, matrix, starts, ArrayRef{true, true},
-                                                  load.getFill(), Value()),
-                                   load.getType()));
+      load.replaceAllUsesWith(turn(
+          LoadOp::create(b, type, matrix, starts, ArrayRef{true, true}, load.getFill(), Value()),
+          load.getType()));
     else
       StoreOp::create(b, turn(cast<StoreOp>(*access).getValue(), type), matrix, starts,
                       ArrayRef{true, true}, Value());
@@ -120,7 +120,8 @@ private:
   bool findPitch(const Polynomial &offset) {
     std::map<Monomial, Polynomial> parts = offset.collect(Factor::Coordinate);
     parts.erase(Monomial());
-    std::array strides = {parts[{{Factor::Coordinate, 0, {}}}], parts[{{Factor::Coordinate, 1, {}}}]};
+    std::array strides = {parts[{{Factor::Coordinate, 0, {}}}],
+                          parts[{{Factor::Coordinate, 1, {}}}]};
     rowAxis = strides[1] == 1 ? 0 : 1;
     pitch = strides[rowAxis];
     return parts.size() == 2 && strides[1 - rowAxis] == 1 && pitch != 0 &&
@@ -151,7 +152,8 @@ private:
   static bool isSameAtStores(const Polynomial &position) {
     for (const auto &[variants, stride] : position.collect(Factor::Variant))
       for (Factor factor : variants)
-        for (Operation *op = factor.value.getParentBlock()->getParentOp(); op; op = op->getParentOp())
+        for (Operation *op = factor.value.getParentBlock()->getParentOp(); op;
+             op = op->getParentOp())
           if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
             return false;
     return true;
@@ -176,8 +178,8 @@ private:
           continue;
         if (!feedsProduct || !stride.has(Factor::Invariant))
           return false;
-        conditions.push_back(host.compare(arith::CmpIPredicate::eq,
-                                          host.apply<arith::AndIOp>(host.evaluate(stride), mask), 0));
+        conditions.push_back(host.compare(
+            arith::CmpIPredicate::eq, host.apply<arith::AndIOp>(host.evaluate(stride), mask), 0));
       }
     return true;
   }
@@ -185,7 +187,8 @@ private:
   /// Shares out the offset of the tile's first element.
   bool split(const Polynomial &first) {
     for (Side *side : {&rows, &columns})
-      side->start = 0 - side->edges.end.value_or(side->edges.begin.value_or(0)).with(Factor::Variant);
+      side->start =
+          0 - side->edges.end.value_or(side->edges.begin.value_or(0)).with(Factor::Variant);
     origin = getInvariant(first);
     Polynomial rest = first - origin - (rows.start * pitch) - columns.start;
     for (const auto &[variants, stride] : rest.collect(Factor::Variant)) {
@@ -225,8 +228,8 @@ private:
     return host.all({host.isAtLeast(shift, 0), host.isAtMost(shift, host.constant(0))});
   }
 
-  /// Whether the mask drops just what is below 0. If it has no such test, `isSafeBelow` tells whether
-  /// all of that is outside the vector anyway.
+  /// Whether the mask drops just what is below 0. If it has no such test, `isSafeBelow` tells
+  /// whether all of that is outside the vector anyway.
   Value beginsAtZero(const Side &side, Value isSafeBelow) {
     Value keepsAll = host.isAtMost(host.get(side.edges.begin.value_or(0)), host.constant(0));
     Value isAbove = host.isAtLeast(getRange(side, side.start), 0);
@@ -246,13 +249,15 @@ private:
     columnCount = ends.hi;
     if (const std::optional<Polynomial> &end = columns.edges.end) {
       Value isEdge = isUnshifted(columns);
-      endsRight = host.any({isEdge, host.all({endsRight, host.isAtLeast(host.get(*end), columns.size)})});
+      endsRight =
+          host.any({isEdge, host.all({endsRight, host.isAtLeast(host.get(*end), columns.size)})});
       columnCount = host.select(isEdge, host.evaluate(getInvariant(*end)), columnCount);
     }
     conditions.append({endsRight, beginsAtZero(columns, host.truth(false)),
                        host.isAtMost(one, columnCount), host.isAtMost(columnCount, available)});
 
-    // The rows end with the vector at the latest. One that is only partly in it must not be reached.
+    // The rows end with the vector at the latest. One that is only partly in it must not be
+    // reached.
     rowCount = host.add(host.apply<DivOp>(host.sub(available, columnCount), length), one);
     SmallVector<Value> ways = {host.isAtMost(available, host.mul(rowCount, length)),
                                host.isAtMost(getRange(rows, rows.start + rows.size), rowCount)};
@@ -284,8 +289,9 @@ bool isCandidate(AccessOpInterface access, KernelOp kernel) {
   ArrayRef<int64_t> shape = getTileShape(access.getTileType());
   return vector && vector.getOwner() == kernel.getBody() &&
          kernel.getArgAttr(vector.getArgNumber(), kStorageAttr) &&
-         kernel.getArgAttr(vector.getArgNumber(), kUnitStrideAttr) && isa<LoadOp, StoreOp>(*access) &&
-         shape.size() == 2 && !llvm::is_contained(shape, 1) && !findLayout(access.getTileType());
+         kernel.getArgAttr(vector.getArgNumber(), kUnitStrideAttr) &&
+         isa<LoadOp, StoreOp>(*access) && shape.size() == 2 && !llvm::is_contained(shape, 1) &&
+         !findLayout(access.getTileType());
 }
 
 struct RecoverMatricesPass : impl::RecoverMatricesPassBase<RecoverMatricesPass> {

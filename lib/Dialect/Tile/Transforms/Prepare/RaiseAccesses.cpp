@@ -2,6 +2,7 @@
 // copy; so do the even and the odd ones together. Any other is computed once for its loop,
 // and marked with the neighbours and the repeats that it still has.
 
+#include "../Hoist.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Effects.h"
@@ -188,23 +189,9 @@ void joinHalves(KernelOp kernel) {
   }
 }
 
-/// Moves a value out of `loop` if it is the same in every iteration, and tells whether it is
-/// outside.
-bool hoist(Value value, scf::ForOp loop, unsigned depth = 0) {
-  constexpr unsigned kMaxDepth = 8;
-  if (loop.isDefinedOutsideOfLoop(value))
-    return true;
-  Operation *op = value.getDefiningOp();
-  if (!op || depth == kMaxDepth || !isPure(op) || op->getNumRegions() != 0 ||
-      !llvm::all_of(op->getOperands(), [&](Value input) { return hoist(input, loop, depth + 1); }))
-    return false;
-  op->moveBefore(loop);
-  return true;
-}
-
 /// The longest run of the gather on the axis with stride 1, along which the others are constant.
 std::optional<GatherRun> inferRun(AccessOpInterface access, const Alignment &alignment,
-                            const StepAnalysis &analysis) {
+                                  const StepAnalysis &analysis) {
   std::optional<unsigned> unitAxis = alignment.getAlignment(access.getArray()).unitAxis;
   SmallVector<AxisIndex> indices = getAxisIndices(access);
   if (!unitAxis || indices[*unitAxis].kind != AxisIndex::Gather ||
@@ -254,9 +241,10 @@ void markSteps(KernelOp kernel) {
     if (isa<LoadOp>(*access))
       mark(kRepeatsAttr, analysis.getRepeats(access));
     if (std::optional<GatherRun> run = inferRun(access, alignment, analysis))
-      access->setAttr(kRunAttr, builder.getDenseI32ArrayAttr({static_cast<int32_t>(run->tileAxis),
-                                                              static_cast<int32_t>(run->length),
-                                                              static_cast<int32_t>(run->alignment)}));
+      access->setAttr(kRunAttr,
+                      builder.getDenseI32ArrayAttr({static_cast<int32_t>(run->tileAxis),
+                                                    static_cast<int32_t>(run->length),
+                                                    static_cast<int32_t>(run->alignment)}));
   }
 }
 
