@@ -164,9 +164,10 @@ LogicalResult Translator::translateAssembly(Operation *op) {
        llvm::map_range(op->getResultTypes(), [](Type own) { return getElementTypeOrSelf(own); }))
     types.append(pack / packer.countPerRegister(element),
                  getTileType(packer.getPackedShape(), packer.getRegisterType(element)));
+  std::string constraints = getText(op, "constraints").str();
+  std::erase(constraints, ' ');
   ValueRange registers =
-      AsmOp::create(b, types, getNumber(op, "pure") != 0, text, getText(op, "constraints"), inputs)
-          .getResults();
+      AsmOp::create(b, types, getNumber(op, "pure") != 0, text, constraints, inputs).getResults();
   SmallVector<Value> results;
   for (Value result : op->getResults()) {
     size_t count = pack / packer.countPerRegister(getElementTypeOrSelf(result));

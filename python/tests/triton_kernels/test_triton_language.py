@@ -232,7 +232,7 @@ def test_functions(device):
 def with_assembly(x, out):
     i = tl.arange(0, 512)
     flipped = tl.inline_asm_elementwise(
-        "xor.b32 $0, $1, 0x01010101;", "=r,r", [tl.load(x + i)], tl.int8, True, 4
+        "xor.b32 $0, $1, 0x01010101;", "=r, r", [tl.load(x + i)], tl.int8, True, 4
     )
     tl.store(out + i, flipped + libdevice.brev(i << 25).to(tl.int8))
 
