@@ -469,6 +469,22 @@ def test_operands_pass_through_lds_in_whole_words(target, orders):
     assert "ds_write_b16" not in assembly
 
 
+@pytest.mark.targets("sm_89", "sm_100")
+def test_the_zeros_that_fill_up_a_depth_of_fp8(run, target):
+    """ptxas would misread them, wherever it has to widen the operands."""
+
+    @tw.kernel(num_warps=1)
+    def ragged(a, b, c):
+        for _ in tw.grid(1):
+            m, k = tw.span(0, 16), tw.span(0, 80)
+            c[m, m] = tw.dot(a[m, k].astype(tw.float8_e4m3fn), b[k, m].astype(tw.float8_e4m3fn))
+
+    a, b, c = whole((16, 80), "float32"), whole((80, 16), "float32", 1), np.zeros((16, 16), "f4")
+    run(ragged, a, b, c)
+    check(c, product(a, b))
+    assert "%ctaid.y" in ragged.options(target=target).compile(a, b, c).text("asm")
+
+
 @hopper
 def test_a_left_operand_in_registers_outlives_its_loop(run, target):
     """ptxas would give its registers to the second product, and misread the right one's zeros."""

@@ -50,6 +50,17 @@ unsigned getSpace(Value address) {
   return cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
 }
 
+/// From sm_90 on, ptxas widens the 8-bit operands of `mma.sync`, with the fault above. It cannot
+/// know that the launch has one dimension, or what memory holds.
+Value hideZero(ScalarBuilder &b, Value word) {
+  Operation *source = word.getDefiningOp();
+  while (isa_and_present<LLVM::ExtractValueOp, LLVM::ExtractElementOp, LLVM::BitcastOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  if (isa_and_present<NVVM::LdMatrixOp, LLVM::LoadOp>(source))
+    return word;
+  return b.apply<arith::OrIOp>(word, NVVM::BlockIdYOp::create(b, b.getI32Type()).getResult());
+}
+
 /// What an instruction with these results returns: the only one, or a struct.
 Type packTypes(TypeRange types) {
   if (types.size() == 1)
@@ -344,7 +355,11 @@ public:
     if (op.getAKind() == OperandKind::E4M3 || op.getAKind() == OperandKind::E5M2) {
       std::string name = llvm::formatv("llvm.nvvm.mma.m16n8k32.row.col.f32.{0}.{1}.f32",
                                        stringifyEnum(op.getAKind()), stringifyEnum(op.getBKind()));
-      return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), op.getOperands()));
+      Values operands;
+      for (Value word : llvm::concat<Value>(op.getA(), op.getB()))
+        operands.push_back(hideZero(b, word));
+      llvm::append_range(operands, op.getAcc());
+      return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), operands));
     }
     // The instruction takes `f16` in pairs, and every other narrow type as plain words.
     auto getFragment = [&](ValueRange words) {

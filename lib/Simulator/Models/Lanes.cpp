@@ -15,6 +15,7 @@ static uint32_t getWarpId(Thread &thread, const Site &) {
 }
 
 static uint32_t getCtaId(Thread &thread, const Site &) { return thread.cta->id; }
+static uint32_t getCtaRow(Thread &, const Site &) { return 0; }
 static void beginProgram(Thread &thread, const Site &) { ++thread.program; }
 static void pause(Thread &thread, const Site &) { thread.yield(); }
 
@@ -144,6 +145,7 @@ std::optional<Model> findLaneModel(llvm::StringRef name) {
   return llvm::StringSwitch<std::optional<Model>>(name)
       .Cases({"llvm.nvvm.read.ptx.sreg.tid.x", "llvm.amdgcn.workitem.id.x"}, getThreadId)
       .Cases({"llvm.nvvm.read.ptx.sreg.ctaid.x", "llvm.amdgcn.workgroup.id.x"}, getCtaId)
+      .Case("llvm.nvvm.read.ptx.sreg.ctaid.y", getCtaRow)
       .Case("llvm.nvvm.read.ptx.sreg.laneid", getLaneId)
       .Case("llvm.nvvm.mapa.shared.cluster", getPeerAddress)
       .Case("llvm.donothing", beginProgram)
