@@ -24,6 +24,7 @@ Machine Machine::of(Operation *op) {
   const Chip &chip = *findChip(findTargetName(kernel));
   auto producers = kernel->getAttrOfType<IntegerAttr>(kProducerWarpsAttr);
   auto resident = kernel->getAttrOfType<IntegerAttr>(kResidentCtasAttr);
+  auto columns = kernel->getAttrOfType<IntegerAttr>(kTensorColumnsAttr);
   auto device =
       kernel->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(kDeviceSharedBytesAttr);
   return {chip,
@@ -32,7 +33,9 @@ Machine Machine::of(Operation *op) {
           producers ? producers.getInt() : 0,
           device ? static_cast<int64_t>(device.getValue().getLimitedValue(chip.sharedBytes))
                  : chip.sharedBytes,
-          resident ? std::max<int64_t>(resident.getInt(), 1) : 1};
+          resident ? std::max<int64_t>(resident.getInt(), 1) : 1,
+          columns ? columns.getInt() : 0,
+          kernel->hasAttr(kPairedAttr)};
 }
 
 Layout Machine::getLayout(Type tile) const {

@@ -63,6 +63,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createTakeTurnsPass());
   kernel.addPass(createAddExchangeSpacePass());
   kernel.addPass(createReportPass());
+  kernel.addPass(createUseTensorMemoryPass());
 
   passes.addPass(createBuildPlanPass());
 }
@@ -120,6 +121,7 @@ void tile::registerPasses() {
   registerTakeTurnsPass();
   registerAddExchangeSpacePass();
   registerReportPass();
+  registerUseTensorMemoryPass();
   registerConvertTileToSimtPass();
   registerConvertSimtToNVVMPass();
   registerConvertSimtToROCDLPass();

@@ -12,6 +12,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Planning/Scratch.h"
 #include "tile/Planning/SharedSpace.h"
@@ -191,7 +192,7 @@ private:
       int64_t begin = owner->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt();
       touches.push_back({op, {}, begin, begin + getSharedBytes(owner), writes});
     };
-    if (op->hasAttr(kSharedOffsetAttr) && !isa<SharedOp, RingOp>(op)) {
+    if (op->hasAttr(kSharedOffsetAttr) && !isa<SharedOp, RingOp, TensorMemoryOp>(op)) {
       addShared(op, /*writes=*/true);
       touches.back().isReadByPeers = machine.hasPeerShared() && getScratchUse(op).crossesCtas;
     }

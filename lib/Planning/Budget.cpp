@@ -6,6 +6,8 @@ using namespace mlir::tile;
 
 /// The fewest that `setmaxnreg` allows. A producer's scalars are mostly in uniform registers.
 static constexpr int64_t kProducerRegisters = 24;
+/// An issuer's descriptors pass through other registers on their way there.
+static constexpr int64_t kIssuerRegisters = 40;
 
 Budget::Budget(const Machine &machine) {
   const Chip &chip = machine.chip;
@@ -23,13 +25,16 @@ Budget::Budget(const Machine &machine) {
   if (machine.producerWarps < kGroupWarps)
     return;
   int64_t total = launchRegisters * warps;
-  registers = llvm::alignDown((total - (machine.producerWarps * kProducerRegisters)) / consumers,
-                              all.registerStep);
+  int64_t kept = machine.tensorColumns != 0 ? kIssuerRegisters : kProducerRegisters;
+  registers =
+      llvm::alignDown((total - (machine.producerWarps * kept)) / consumers, all.registerStep);
   producerRegisters = (total - (consumers * registers)) / machine.producerWarps;
 }
 
 int64_t mlir::tile::getLeastRegisters(const MatrixInstruction &instruction,
                                       int64_t operandRegisters) {
   // ptxas asks for 26 more.
-  return instruction.accumulator.getRegisterCount() + operandRegisters + 26;
+  return instruction.usesTensorMemory
+             ? 0
+             : instruction.accumulator.getRegisterCount() + operandRegisters + 26;
 }

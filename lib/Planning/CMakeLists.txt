@@ -11,6 +11,7 @@ tile_library(TilePlanning
   Product.cpp
   SharedSpace.cpp
   SortNetwork.cpp
+  TensorMemory.cpp
   LINK
   TileAnalysis
 )

@@ -17,6 +17,7 @@ bool tile::needsExpansion(Operation *op) {
                          getTileShape(reshape.getType()));
   if (auto dot = dyn_cast<DotOp>(op))
     return dot.getType().getRank() > 2 || dot.getTf32x3() || hasStorageOperand(dot) ||
+           (!dot.getScales().empty() && !dot->hasAttr(kHardwareScalesAttr)) ||
            (!dot->hasAttr(kInstructionAttr) &&
             getWholeDepth(dot, Machine::of(op)) != dot.getA().getType().getDimSize(1));
   if (isa<ReduceOp, ScanOp>(op))

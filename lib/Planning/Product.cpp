@@ -3,8 +3,9 @@
 #include "tile/Planning/Product.h"
 
 #include "tile/Dialect/Tile/IR/Annotations.h"
-#include "tile/Dialect/Tile/IR/TileDialect.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Planning/Budget.h"
+#include "tile/Planning/SharedSpace.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -20,6 +21,14 @@ static void repeatAlong(Layout &layout, unsigned axis) {
   for (uint32_t step = 1; step < layout.getShape()[axis]; step *= 2)
     if (uint32_t column = step << layout.getAxisShift(axis); !layout.findColumn(column))
       layout[Level::Register].append(column);
+}
+
+/// Drops the registers whose columns the threads have too.
+static void leaveToThreads(Layout &layout) {
+  SmallVector<uint32_t> registers(layout[Level::Register].getColumns());
+  llvm::erase_if(registers,
+                 [taken = layout.getThreadMap().reach()](uint32_t step) { return step & taken; });
+  layout[Level::Register] = LinearMap(registers);
 }
 
 namespace {
@@ -83,6 +92,33 @@ static Layout spreadFragment(const Layout &fragment, ProductShape shape, Threads
   return layout;
 }
 
+/// Warps that held the same sums would race to update them in tensor memory. So further ones take
+/// the other 16 of a warp's lanes, then further rows, and then columns.
+static std::optional<Layout> spreadOverLanes(const Layout &fragment, ProductShape shape,
+                                             Threads threads, bool wholeRows) {
+  Layout layout = embed(fragment, {shape.m, shape.n});
+  Splitter(layout, fragment.getShape(), layout.getShape())
+      .split(Level::Cta, threads.ctas, wholeRows || !llvm::isPowerOf2_64(shape.n));
+  SmallVector<uint32_t> steps;
+  auto offer = [&](unsigned axis, int64_t step) {
+    uint32_t column = step << layout.getAxisShift(axis);
+    if ((layout.getThreadMap().reach() & column) == 0)
+      steps.push_back(column);
+  };
+  for (int64_t step = 16; step < shape.m; step *= 2)
+    offer(0, step);
+  for (int64_t step = roundUp(shape.n) / 2; step >= 8; step /= 2)
+    offer(1, step);
+  size_t needed = llvm::Log2_64(threads.warps / kGroupWarps);
+  if (steps.size() < needed)
+    return std::nullopt;
+  layout[Level::Warp] = layout[Level::Warp].concat(LinearMap(ArrayRef(steps).take_front(needed)));
+  leaveToThreads(layout);
+  repeatAlong(layout, 1);
+  repeatAlong(layout, 0);
+  return layout;
+}
+
 /// A warp's share of a product without matrix units: a few neighbouring columns for each lane.
 static Layout getScalarFragment(ProductShape shape, Threads threads) {
   shape = {roundUp(shape.m), roundUp(shape.n), shape.k};
@@ -101,10 +137,30 @@ static Budget getBudgetWithProducer(Machine machine) {
   return Budget(machine);
 }
 
+/// The layout of the sums, if the machine can make the product with this instruction.
+static std::optional<Layout> spreadInstruction(const MatrixInstruction &instruction,
+                                               ProductShape shape, const Machine &machine,
+                                               ProductOptions options) {
+  Threads threads = machine.threads;
+  if (instruction.usesTensorMemory) {
+    // The CTAs of a pair hold the halves of both operands, which are so one instruction wide.
+    if (instruction.isPaired() != options.paired ||
+        (options.paired &&
+         (threads.ctas != 2 || roundUp(shape.m) != instruction.m || shape.n != instruction.n)))
+      return std::nullopt;
+    return spreadOverLanes(instruction.accumulator, shape, threads, options.wholeRows);
+  }
+  // An fp8 run needs a second set of accumulators.
+  if (instruction.grouped &&
+      ((instruction.input == MatrixInput::Fp8 && instruction.n > 128) ||
+       getLeastRegisters(instruction) > getBudgetWithProducer(machine).launchRegisters))
+    return std::nullopt;
+  return spreadFragment(instruction.accumulator, shape, threads, options.wholeRows);
+}
+
 ProductPlan tile::planProduct(ProductShape shape, MatrixInput input, const Machine &machine,
                               ProductOptions options) {
   Threads threads = machine.threads;
-  int64_t registers = getBudgetWithProducer(machine).launchRegisters;
   std::optional<ProductPlan> best;
   for (MatrixInstruction &instruction : machine.chip.getMatrixInstructions()) {
     if (instruction.input != input || instruction.m > roundUp(shape.m) ||
@@ -113,12 +169,10 @@ ProductPlan tile::planProduct(ProductShape shape, MatrixInput input, const Machi
         (instruction.grouped && !options.allowGrouped) ||
         (best && best->isGrouped() != instruction.grouped))
       continue;
-    // An fp8 run needs a second set of accumulators.
-    if (instruction.grouped && input == MatrixInput::Fp8 && instruction.n > 128)
+    std::optional<Layout> spread = spreadInstruction(instruction, shape, machine, options);
+    if (!spread)
       continue;
-    if (instruction.grouped && getLeastRegisters(instruction) > registers)
-      continue;
-    Layout layout = spreadFragment(instruction.accumulator, shape, threads, options.wholeRows);
+    const Layout &layout = *spread;
     // A smaller instruction is better only if it leaves fewer threads repeating each other's work.
     if (!best || layout.getRegisterCount() < best->accumulator.getRegisterCount() ||
         (options.deepest && layout == best->accumulator && instruction.k > best->instruction->k))
@@ -131,6 +185,8 @@ ProductPlan tile::planProduct(ProductShape shape, MatrixInput input, const Machi
 
 static MatrixInput getInput(DotOp dot) {
   Type element = dot.getA().getType().getElementType();
+  if (dot->hasAttr(kHardwareScalesAttr))
+    return element.isInteger() ? MatrixInput::ScaledFp4 : MatrixInput::ScaledFp8;
   if (element.isF32())
     return dot.getTf32() ? MatrixInput::TF32 : MatrixInput::F32;
   if (element.isFloat(16))
@@ -174,6 +230,12 @@ bool tile::hasStorageOperand(DotOp dot) {
          isStorageFloat(dot.getB().getType().getElementType());
 }
 
+int64_t tile::getOperandBudget(KernelOp kernel) {
+  int64_t all = Machine::of(kernel).sharedBytes, bytes = all - std::min<int64_t>(all / 5, 32 << 10);
+  kernel.walk([&](SharedOp buffer) { bytes -= getSharedBytes(buffer); });
+  return bytes;
+}
+
 int64_t tile::getWholeDepth(DotOp dot, const Machine &machine) {
   int64_t depth = dot.getA().getType().getDimSize(1);
   if (llvm::isPowerOf2_64(depth))
@@ -182,7 +244,10 @@ int64_t tile::getWholeDepth(DotOp dot, const Machine &machine) {
   return llvm::alignTo(depth, std::max(plan.instruction ? plan.instruction->k : 1, kScalarDepth));
 }
 
-Layout ProductPlan::getOperandLayout(Side side, int64_t depth) const {
+/// Spreads the fragment of an operand, or of its scales, over the threads that need it. A product
+/// without an instruction has none.
+static Layout spreadOperand(const Layout &accumulator, Side side, int64_t depth,
+                            const Layout *fragment, bool inEveryWarp = false) {
   // The accumulator's columns on the shared axis carry over, and the others become replication.
   SmallVector<int64_t> flat(accumulator.getShape());
   flat[getDepthAxis(side)] = 1;
@@ -191,32 +256,60 @@ Layout ProductPlan::getOperandLayout(Side side, int64_t depth) const {
   Layout inherited = embed(accumulator.shrink(flat), shape);
 
   Layout layout(shape);
-  if (instruction)
-    layout = embed(side == kLeft ? instruction->a : instruction->b, shape);
+  if (fragment)
+    layout = embed(*fragment, shape);
   else
     layout[Level::Lane] = inherited[Level::Lane];
   layout[Level::Warp] = inherited[Level::Warp];
+  if (inEveryWarp)
+    layout[Level::Warp] = LinearMap(SmallVector<uint32_t>(layout[Level::Warp].size(), 0));
   layout[Level::Cta] = inherited[Level::Cta];
+  leaveToThreads(layout);
   repeatAlong(layout, getDepthAxis(side));
   repeatAlong(layout, side);
   return layout;
 }
 
-ProductPlan tile::getProductPlan(Operation *product, const Chip &chip) {
-  ProductPlan plan{std::nullopt, *findLayout(product->getResult(0).getType())};
+Layout ProductPlan::getOperandLayout(Side side, int64_t depth) const {
+  if (!instruction)
+    return spreadOperand(accumulator, side, depth, nullptr);
+  return spreadOperand(accumulator, side, depth, side == kLeft ? &instruction->a : &instruction->b);
+}
+
+Layout ProductPlan::getScaleLayout(Side side, int64_t runs) const {
+  return spreadOperand(accumulator, side, runs, &instruction->scales[side], usesTensorMemory());
+}
+
+LinearMap ProductPlan::getBufferCtas(Side side, int64_t depth) const {
+  if (side == kRight && instruction && instruction->isPaired())
+    return {static_cast<uint32_t>(instruction->n / 2)};
+  return getOperandLayout(side, depth)[Level::Cta];
+}
+
+std::optional<MatrixInstruction> tile::findInstruction(Operation *product, const Chip &chip) {
   if (auto name = product->getAttrOfType<StringAttr>(kInstructionAttr))
     for (MatrixInstruction &instruction : chip.getMatrixInstructions())
       if (instruction.name == name)
-        plan.instruction = std::move(instruction);
-  return plan;
+        return std::move(instruction);
+  return std::nullopt;
+}
+
+ProductPlan tile::getProductPlan(Operation *product, const Chip &chip) {
+  return {findInstruction(product, chip), *findLayout(product->getResult(0).getType())};
 }
 
 bool tile::hasProductLayouts(Operation *product) {
   ProductPlan plan = getProductPlan(product, Machine::of(product).chip);
+  ValueRange scales =
+      isa<DotOp>(product) ? cast<DotOp>(product).getScales() : cast<MmaOp>(product).getScales();
+  if (scales.empty() != (!plan.instruction || !hasBlockScales(plan.instruction->input)))
+    return false;
   return llvm::all_of(std::array{kLeft, kRight}, [&](Side side) {
+    auto getDepth = [&](const Layout *layout) { return layout->getShape()[getDepthAxis(side)]; };
+    const Layout *scale = scales.empty() ? nullptr : findLayout(scales[side].getType());
+    if (scale && *scale != plan.getScaleLayout(side, getDepth(scale)))
+      return false;
     const Layout *layout = findLayout(product->getOperand(side).getType());
-    if (!layout)
-      return plan.isGrouped();
-    return *layout == plan.getOperandLayout(side, layout->getShape()[getDepthAxis(side)]);
+    return layout ? *layout == plan.getOperandLayout(side, getDepth(layout)) : plan.isGrouped();
   });
 }

@@ -5,6 +5,7 @@
 #include "tile/Analysis/Effects.h"
 #include "tile/Analysis/Timeline.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Planning/Scratch.h"
 #include "llvm/ADT/MapVector.h"
@@ -41,6 +42,9 @@ int64_t tile::getSharedBytes(Operation *op) {
     return getBufferBytes(shared.getType());
   if (auto ring = dyn_cast<RingOp>(op))
     return 2 * ring.getType().getSlots() * static_cast<int64_t>(sizeof(uint64_t));
+  // Two barriers for each product of the queue, and the memory's address.
+  if (isa<TensorMemoryOp>(op))
+    return ((2 * kQueuedProducts) + 1) * static_cast<int64_t>(sizeof(uint64_t));
   return getScratchUse(op).bytes;
 }
 
@@ -70,7 +74,7 @@ static llvm::MapVector<Operation *, Request> collectRequests(Operation *kernel,
       if (ArrayType type = shared.getType(); type.getLayout() && !type.getPadding())
         request.alignment = std::clamp(type.getMatrixBytes(), request.alignment, kSwizzleBytes);
     } else if (int64_t bytes = getSharedBytes(op)) {
-      requests[op] = {.bytes = bytes, .lifetime = timeline.of(isa<RingOp>(op) ? kernel : op)};
+      requests[op] = {.bytes = bytes, .lifetime = timeline.of(isa<RingOp, TensorMemoryOp>(op) ? kernel : op)};
     }
     for (MemoryUse use : getMemoryUses(op))
       if (auto buffer = use.root.getDefiningOp<SharedOp>())

@@ -3,6 +3,7 @@
 #include "tile/Runtime/Targets.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 namespace mlir::tile::runtime {
@@ -21,8 +22,16 @@ std::vector<std::string> rankCudaTargets(int capability, int64_t sharedBytes) {
   return names;
 }
 
+std::string findTriedTarget(const std::vector<std::string> &targets) {
+  return *std::ranges::find_if(targets, [](const std::string &name) {
+    const CudaTarget *row = std::ranges::find(kCudaTargets, name, &CudaTarget::name);
+    return row == std::end(kCudaTargets) || !row->isUntried;
+  });
+}
+
 std::string listSupportedGpus() {
   std::vector<CudaTarget> targets(std::begin(kCudaTargets), std::end(kCudaTargets));
+  std::erase_if(targets, std::mem_fn(&CudaTarget::isUntried));
   std::ranges::sort(targets, {}, &CudaTarget::capability);
   std::string text = "NVIDIA's ";
   for (const CudaTarget &target : targets)

@@ -14,6 +14,7 @@ add_library(TileSimulatorCore STATIC
   Machine/ProgramRaces.cpp
   Machine/Region.cpp
   Machine/Shadow.cpp
+  Machine/TensorMemory.cpp
   Models/Barriers.cpp
   Models/Copies.cpp
   Models/GroupMatrix.cpp
@@ -22,6 +23,9 @@ add_library(TileSimulatorCore STATIC
   Models/Memory.cpp
   Models/Mover.cpp
   Models/Numbers.cpp
+  Models/ScaledMatrix.cpp
+  Models/TensorMatrix.cpp
+  Models/TensorTransfers.cpp
 )
 target_include_directories(TileSimulatorCore PRIVATE .)
 target_compile_options(TileSimulatorCore PRIVATE -O2 -ffp-contract=off -fno-exceptions)

@@ -36,8 +36,67 @@ static constexpr Multiprocessor makeCu(int64_t kibibytes) {
 }
 static constexpr Multiprocessor kWgp = {64, 32, 196608, 24, 131072, 0};
 
-// Blackwell's rows are the plain targets, whose PTX later GPUs compile too. The PTX ISA keeps
-// `setmaxnreg` and fast multicast for the specific ones, and only some cards take clusters past 8.
+// Later GPUs compile the PTX of Blackwell's plain targets too. The PTX ISA keeps `setmaxnreg`, fast
+// multicast and block scales for the specific ones. Only some cards take clusters past 8.
+static constexpr Chip kSm100 = {.name = "sm_100",
+         .vendor = Vendor::Nvidia,
+         .computeCapability = 100,
+         .minPtxVersion = 86,
+         .warpSize = 32,
+         .maxThreadsPerCta = 1024,
+         .sharedBytes = 232448,
+         .maxCtas = kMaxCtas,
+         .maxThreadsPerLaunch = kCudaThreads,
+         .multiprocessor = makeSm(64, 32, 228),
+         .hasPartialBarrier = true,
+         .maxCluster = 8,
+         .hasPeerShared = true,
+         .hasAsyncCopy = true,
+         .hasLoadMatrix = true,
+         .hasStoreMatrix = true,
+         .hasBulkCopy = true,
+         .hasWordAtomics = true,
+         .hasFp8Conversions = true,
+         .getMatrixInstructions = getAdaInstructions};
+static constexpr Chip kSm120 = {.name = "sm_120",
+         .vendor = Vendor::Nvidia,
+         .computeCapability = 120,
+         .minPtxVersion = 87,
+         .warpSize = 32,
+         .maxThreadsPerCta = 1024,
+         .sharedBytes = 101376,
+         .maxCtas = kMaxCtas,
+         .maxThreadsPerLaunch = kCudaThreads,
+         .multiprocessor = makeSm(48, 24, 100),
+         .hasPartialBarrier = true,
+         .maxCluster = 8,
+         .hasPeerShared = true,
+         .hasAsyncCopy = true,
+         .hasLoadMatrix = true,
+         .hasStoreMatrix = true,
+         .hasBulkCopy = true,
+         .needsLocalBulkLoads = true,
+         .hasWordAtomics = true,
+         .hasFp8Conversions = true,
+         .getMatrixInstructions = getAdaInstructions};
+
+static constexpr Chip makeSpecific(Chip chip, llvm::StringLiteral name, int64_t capability,
+                                   int64_t ptxVersion,
+                                   std::vector<MatrixInstruction> (*getInstructions)()) {
+  chip.name = name;
+  chip.computeCapability = capability;
+  chip.isArchSpecific = true;
+  chip.minPtxVersion = ptxVersion;
+  chip.getMatrixInstructions = getInstructions;
+  return chip;
+}
+
+static constexpr Chip withTensorMemory(Chip chip) {
+  chip.hasRegisterHandoff = chip.hasBulkMulticast = true;
+  chip.tensorColumns = 512;
+  return chip;
+}
+
 static constexpr std::array kChips = {
     Chip{.name = "sm_80",
          .vendor = Vendor::Nvidia,
@@ -107,47 +166,11 @@ static constexpr std::array kChips = {
          .hasFp8Conversions = true,
          .hasNarrowFp8Sums = true,
          .getMatrixInstructions = getHopperInstructions},
-    Chip{.name = "sm_100",
-         .vendor = Vendor::Nvidia,
-         .computeCapability = 100,
-         .minPtxVersion = 86,
-         .warpSize = 32,
-         .maxThreadsPerCta = 1024,
-         .sharedBytes = 232448,
-         .maxCtas = kMaxCtas,
-         .maxThreadsPerLaunch = kCudaThreads,
-         .multiprocessor = makeSm(64, 32, 228),
-         .hasPartialBarrier = true,
-         .maxCluster = 8,
-         .hasPeerShared = true,
-         .hasAsyncCopy = true,
-         .hasLoadMatrix = true,
-         .hasStoreMatrix = true,
-         .hasBulkCopy = true,
-         .hasWordAtomics = true,
-         .hasFp8Conversions = true,
-         .getMatrixInstructions = getAdaInstructions},
-    Chip{.name = "sm_120",
-         .vendor = Vendor::Nvidia,
-         .computeCapability = 120,
-         .minPtxVersion = 87,
-         .warpSize = 32,
-         .maxThreadsPerCta = 1024,
-         .sharedBytes = 101376,
-         .maxCtas = kMaxCtas,
-         .maxThreadsPerLaunch = kCudaThreads,
-         .multiprocessor = makeSm(48, 24, 100),
-         .hasPartialBarrier = true,
-         .maxCluster = 8,
-         .hasPeerShared = true,
-         .hasAsyncCopy = true,
-         .hasLoadMatrix = true,
-         .hasStoreMatrix = true,
-         .hasBulkCopy = true,
-         .needsLocalBulkLoads = true,
-         .hasWordAtomics = true,
-         .hasFp8Conversions = true,
-         .getMatrixInstructions = getAdaInstructions},
+    kSm100,
+    makeSpecific(withTensorMemory(kSm100), "sm_100a", 100, 86, getBlackwellInstructions),
+    makeSpecific(withTensorMemory(kSm100), "sm_103a", 103, 88, getBlackwellUltraInstructions),
+    kSm120,
+    makeSpecific(kSm120, "sm_120a", 120, 87, getBlackwellRtxInstructions),
     Chip{.name = "gfx90a",
          .vendor = Vendor::Amd,
          .warpSize = 64,

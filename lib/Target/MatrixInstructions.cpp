@@ -22,6 +22,13 @@ public:
     return *this;
   }
 
+  /// Gives `level` `count` further replicas.
+  Fragment &repeat(Level level, int64_t count) {
+    for (; count > 1; count /= 2)
+      layout[level].append(0);
+    return *this;
+  }
+
   /// Gives the registers what is left of `axis`.
   Fragment &rest(unsigned axis) {
     return take(Level::Register, axis, layout.getShape()[axis] >> taken[axis]);
@@ -60,9 +67,12 @@ constexpr Format kInt8{MatrixInput::Int8, "i8", 4};
 constexpr Format kTF32{MatrixInput::TF32, "tf32", 1};
 constexpr Format kF32{MatrixInput::F32, "f32", 1};
 constexpr Format kF64{MatrixInput::F64, "f64", 1};
+constexpr Format kScaledFp8{MatrixInput::ScaledFp8, "fp8.block_scale", 4};
+constexpr Format kScaledFp4{MatrixInput::ScaledFp4, "fp4.block_scale", 4};
 
 MatrixInstruction describe(llvm::StringRef family, Format format, int64_t m, int64_t n, int64_t k) {
-  return {.name = llvm::formatv("{0}.m{1}n{2}k{3}.{4}", family, m, n, k, format.name),
+  int64_t numbers = format.input == MatrixInput::ScaledFp4 ? 2 * k : k;
+  return {.name = llvm::formatv("{0}.m{1}n{2}k{3}.{4}", family, m, n, numbers, format.name),
           .input = format.input,
           .m = m,
           .n = n,
@@ -85,6 +95,63 @@ MatrixInstruction getWgmma(Format format, int64_t n) {
   instruction.a = getQuadFragment(64, k, format.width, 4);
   instruction.accumulator = getQuadFragment(64, n, 2, 4);
   return instruction;
+}
+
+/// Of each four lanes, two give A's scales and one gives B's. The others hold copies.
+MatrixInstruction getScaledMmaSync(Format format) {
+  MatrixInstruction instruction = getMmaSync(format, 16, 32);
+  Layout rows = Fragment(16, 1).take(Level::Lane, kRows, 16).layout;
+  rows[Level::Lane] = {8, 0, 1, 2, 4};
+  instruction.scales = {
+      rows, Fragment(1, 8).repeat(Level::Lane, 4).take(Level::Lane, kColumns, 8).layout};
+  return instruction;
+}
+
+/// Loads and stores of tensor memory give quads too. But the four warps of a group each reach a
+/// quarter of a CTA's 64 or 128 rows.
+Layout getTensorFragment(int64_t rows, int64_t columns, int64_t width) {
+  constexpr int64_t kMostRows = 128;
+  return Fragment(rows, columns)
+      .take(Level::Register, kColumns, width)
+      .take(Level::Lane, kColumns, 4)
+      .take(Level::Lane, kRows, 8)
+      .take(Level::Register, kRows, std::min(rows, kMostRows) / 32)
+      .take(Level::Warp, kRows, 4)
+      .take(Level::Cta, kRows, rows / kMostRows)
+      .rest(kColumns)
+      .layout;
+}
+
+/// Every warp stores all the scales, a lane of tensor memory from each thread.
+Layout getTensorScales(int64_t count) {
+  int64_t lanes = std::min<int64_t>(count, 32);
+  return Fragment(count, 1)
+      .take(Level::Lane, kRows, lanes)
+      .repeat(Level::Lane, 32 / lanes)
+      .rest(kRows)
+      .layout;
+}
+
+MatrixInstruction getTcgen05(Format format, int64_t m, int64_t n) {
+  int64_t k = 8 * format.width;
+  MatrixInstruction instruction = describe("tcgen05.mma", format, m, n, k);
+  instruction.grouped = instruction.usesTensorMemory = true;
+  instruction.a = getTensorFragment(m, k, format.width);
+  instruction.accumulator = getTensorFragment(m, n, 2);
+  if (hasBlockScales(format.input))
+    instruction.scales = {getTensorScales(128), getTensorScales(n).permute({1, 0})};
+  return instruction;
+}
+
+/// Those of 256 rows are for pairs of CTAs, and those with block scales have none of 64.
+std::vector<MatrixInstruction> getTensorInstructions(std::initializer_list<Format> formats) {
+  std::vector<MatrixInstruction> instructions;
+  for (Format format : formats)
+    for (int64_t m = 256; m >= (hasBlockScales(format.input) ? 128 : 64); m /= 2)
+      for (int64_t n = 256; n >= (m == 256 ? 32 : 16); n /= 2)
+        instructions.push_back(getTcgen05(format, m, n));
+  llvm::append_range(instructions, getAdaInstructions());
+  return instructions;
 }
 
 // AMD's instructions are issued with their operands swapped, which transposes the result.
@@ -190,6 +257,22 @@ std::vector<MatrixInstruction> getHopperInstructions() {
     for (int64_t n = 256; n >= 8; n /= 2)
       instructions.push_back(getWgmma(format, n));
   llvm::append_range(instructions, getAmpereInstructions());
+  return instructions;
+}
+
+std::vector<MatrixInstruction> getBlackwellInstructions() {
+  return getTensorInstructions({kF16, kBF16, kFp8, kInt8, kScaledFp8, kScaledFp4});
+}
+
+// The PTX ISA gives it no `tcgen05.mma` on integers.
+std::vector<MatrixInstruction> getBlackwellUltraInstructions() {
+  return getTensorInstructions({kF16, kBF16, kFp8, kScaledFp8, kScaledFp4});
+}
+
+std::vector<MatrixInstruction> getBlackwellRtxInstructions() {
+  std::vector<MatrixInstruction> instructions = getAdaInstructions();
+  for (Format format : {kScaledFp8, kScaledFp4})
+    instructions.push_back(getScaledMmaSync(format));
   return instructions;
 }
 

@@ -10,6 +10,9 @@ namespace mlir::tile {
 std::vector<MatrixInstruction> getAmpereInstructions();
 std::vector<MatrixInstruction> getAdaInstructions();
 std::vector<MatrixInstruction> getHopperInstructions();
+std::vector<MatrixInstruction> getBlackwellInstructions();
+std::vector<MatrixInstruction> getBlackwellUltraInstructions();
+std::vector<MatrixInstruction> getBlackwellRtxInstructions();
 std::vector<MatrixInstruction> getCdna2Instructions();
 std::vector<MatrixInstruction> getCdna3Instructions();
 std::vector<MatrixInstruction> getCdna4Instructions();

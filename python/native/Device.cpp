@@ -93,7 +93,7 @@ static const Chip &getChip(const Device &self) {
 
 static nb::list listMatrixInstructions(const Chip &chip) {
   // In the order of `MatrixInput`.
-  constexpr const char *kInputs[] = {"f16", "bf16", "fp8", "int8", "tf32", "f32", "f64"};
+  constexpr const char *kInputs[] = {"f16", "bf16", "fp8", "int8", "tf32", "f32", "f64", "scaled fp8", "scaled fp4"};
   nb::list list;
   for (const MatrixInstruction &each : chip.getMatrixInstructions())
     list.append(nb::make_tuple(kInputs[llvm::to_underlying(each.input)], each.m, each.n, each.k));
@@ -137,6 +137,7 @@ static void bindChips(nb::module_ &module) {
       .def_ro("has_async_copy", &Chip::hasAsyncCopy)
       .def_ro("has_bulk_copy", &Chip::hasBulkCopy)
       .def_ro("has_bulk_multicast", &Chip::hasBulkMulticast)
+      .def_ro("tensor_columns", &Chip::tensorColumns)
       .def_ro("has_tensor_mover", &Chip::hasTensorMover)
       .def_ro("has_narrow_fp8_sums", &Chip::hasNarrowFp8Sums)
       .def_prop_ro("has_grouped_products", &Chip::hasGroupedProducts)
@@ -175,6 +176,7 @@ void bindDevice(nb::module_ &module) {
       .def_static("hip", openHip, nb::arg("ordinal"))
       .def_static("simulator", openSimulator, nb::arg("target"), nb::arg("seed"), nb::arg("check"))
       .def_prop_ro("target", [](const Device &self) { return self.device->getDefaultTarget(); })
+      .def("trust", [](const Device &self) { self.gpu ? self.gpu->trust() : void(); })
       .def_prop_ro("name",
                    [](const Device &self) { return self.gpu ? self.gpu->getName() : "simulator"; })
       .def_prop_ro("chip", getChip, nb::rv_policy::reference)

@@ -202,6 +202,7 @@ static nb::tuple import(std::string ttir, std::vector<unsigned> irregular, bool 
 void bindTriton(nb::module_ &module) {
   module.def("import_triton", import, nb::arg("ttir"), nb::arg("irregular"), nb::arg("check"));
 
+  module.def("find_tried_target", runtime::findTriedTarget, nb::arg("targets"));
   module.def("rank_cuda_targets", runtime::rankCudaTargets, nb::arg("capability"),
              nb::arg("shared_bytes"));
 

@@ -80,6 +80,10 @@ std::vector<Format> getFormats(MatrixInput input) {
     return {{"f32", &APFloat::IEEEsingle(), 4}};
   case MatrixInput::F64:
     return {{"f64", &APFloat::IEEEdouble(), 8}};
+  // These are other ops, which test_scaled_products.py runs.
+  case MatrixInput::ScaledFp8:
+  case MatrixInput::ScaledFp4:
+    break;
   }
   return {};
 }

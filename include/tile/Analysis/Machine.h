@@ -18,6 +18,9 @@ struct Machine {
   int64_t sharedBytes = chip.sharedBytes;
   /// How many CTAs are meant to share a multiprocessor.
   int64_t residentCtas = 1;
+  /// The columns of tensor memory that its products use so far, and whether two CTAs share each.
+  int64_t tensorColumns = 0;
+  bool isPaired = false;
 
   /// The machine of the kernel that is or holds `op`, once `--tile-set-target` has run.
   static Machine of(Operation *op);

@@ -31,8 +31,13 @@ struct ProductPlan {
 
   bool isGrouped() const { return instruction && instruction->grouped; }
 
-  /// The layout in which a thread needs an operand that is `depth` deep.
+  bool usesTensorMemory() const { return instruction && instruction->usesTensorMemory; }
+
+  /// The layout in which a thread needs an operand that is `depth` deep, or `runs` of its scales.
   Layout getOperandLayout(Side side, int64_t depth) const;
+  Layout getScaleLayout(Side side, int64_t runs) const;
+  /// How the CTAs share out the operand's buffer.
+  LinearMap getBufferCtas(Side side, int64_t depth) const;
 };
 
 struct ProductOptions {
@@ -41,10 +46,15 @@ struct ProductOptions {
   bool wholeRows = false;
   /// Prefers depth, for operands that are narrower in memory than the instruction's.
   bool deepest = false;
+  /// Whether the products in tensor memory are those of a pair of CTAs. All of a kernel's agree.
+  bool paired = false;
 };
 
 /// Whether an operand is of an 8-bit type that is only for storage, and so has to be widened.
 bool hasStorageOperand(DotOp dot);
+
+/// The shared memory that operands may take. A fifth, or 32 KiB, is left for collectives.
+int64_t getOperandBudget(KernelOp kernel);
 
 /// The least depth from the product's own on that its instructions divide.
 int64_t getWholeDepth(DotOp dot, const Machine &machine);
@@ -59,6 +69,9 @@ ProductPlan planProduct(DotOp dot, const Machine &machine, ProductOptions option
 /// Whether a thread has the registers for a grouped instruction and all of its left operand. The
 /// assembler cannot spill either while the product runs.
 bool canHoldLeftOperand(DotOp dot, const ProductPlan &plan, const Machine &machine);
+
+/// The instruction that has been chosen for a product, if it has one.
+std::optional<MatrixInstruction> findInstruction(Operation *product, const Chip &chip);
 
 /// The plan of a `tile.dot` or `tile.mma` whose instruction and layouts have been chosen.
 ProductPlan getProductPlan(Operation *product, const Chip &chip);

@@ -7,6 +7,7 @@
 
 #include "tile/Runtime/Argument.h"
 #include "tile/Runtime/Error.h"
+#include "tile/Runtime/Targets.h"
 
 #include <algorithm>
 #include <array>
@@ -193,7 +194,11 @@ public:
 
   /// The product's name, as the driver gives it.
   std::string getName() const { return getInfo().name; }
-  std::string getDefaultTarget() const final { return getInfo().targets.front(); }
+  std::string getDefaultTarget() const final {
+    return isTrusted ? getInfo().targets.front() : findTriedTarget(getInfo().targets);
+  }
+  /// Makes its best target the default, even if that is untried. Call this before any launch.
+  void trust() { isTrusted = true; }
   int64_t getMultiprocessors() const final { return getInfo().multiprocessors; }
 
   virtual Result<void *> allocate(int64_t bytes) = 0;
@@ -204,6 +209,9 @@ public:
 
   /// The milliseconds that the device spends on what `enqueue` adds to the stream.
   virtual Result<double> time(Stream stream, const std::function<Status()> &enqueue) = 0;
+
+private:
+  bool isTrusted = false;
 };
 
 /// The GPU with this ordinal, in its primary context. Each call gives a new object, with messages

@@ -13,8 +13,11 @@ namespace mlir::tile {
 
 enum class Vendor : uint8_t { Nvidia, Amd };
 
-/// The number format of a matrix instruction's operands.
-enum class MatrixInput : uint8_t { F16, BF16, Fp8, Int8, TF32, F32, F64 };
+/// The number format of a matrix instruction's operands. The last two come with block scales, and
+/// an element of `ScaledFp4` is a byte, which holds two neighbours along k.
+enum class MatrixInput : uint8_t { F16, BF16, Fp8, Int8, TF32, F32, F64, ScaledFp8, ScaledFp4 };
+
+inline bool hasBlockScales(MatrixInput input) { return input >= MatrixInput::ScaledFp8; }
 
 /// A matrix instruction, which adds an m x k by k x n product to an m x n accumulator.
 struct MatrixInstruction {
@@ -29,11 +32,20 @@ struct MatrixInstruction {
   Layout a, b, accumulator;
   /// How many of the chip's instructions it stands for. They share out each lane's run along k.
   int64_t steps = 1;
+  /// Whether its sums stay in tensor memory, as do its scales and an A that is not in shared
+  /// memory. The layouts are then those of the registers that load and store them. One thread
+  /// issues it, for its CTA or for a pair.
+  bool usesTensorMemory = false;
+  /// Where the block scales of A (m x 1) and of B (1 x n) are, if it takes any.
+  std::array<Layout, 2> scales;
+
+  bool isPaired() const { return accumulator.getThreads().ctas > 1; }
 };
 
 /// A grouped instruction may be any multiple of this wide, up to the widest in the table.
-inline int64_t getWidthStep(MatrixInput input, int64_t n) {
-  return input == MatrixInput::Int8 && n > 32 ? 16 : 8;
+inline int64_t getWidthStep(const MatrixInstruction &instruction, int64_t n) {
+  return instruction.usesTensorMemory || (instruction.input == MatrixInput::Int8 && n > 32) ? 16
+                                                                                            : 8;
 }
 
 /// What the CTAs on one multiprocessor share: an SM, a CDNA CU or an RDNA WGP.
@@ -82,6 +94,8 @@ struct Chip {
   bool hasBulkMulticast = false;
   /// Whether a bulk load that feeds only its own CTA must say so, lest the driver reserve memory.
   bool needsLocalBulkLoads = false;
+  /// The 32-bit columns of tensor memory that the CTAs of a multiprocessor share, or 0.
+  int64_t tensorColumns = 0;
   /// Whether one instruction adds a word of floats atomically.
   bool hasWordAtomics = false;
   /// Whether `simt.load_transposed` exists, and whether the `simt.box_*` ops do.

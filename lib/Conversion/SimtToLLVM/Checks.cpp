@@ -30,6 +30,8 @@ MatrixInput getInput(OperandKind kind) {
     return MatrixInput::F32;
   case OperandKind::F64:
     return MatrixInput::F64;
+  case OperandKind::E2M1:
+    return MatrixInput::ScaledFp4;
   }
   llvm_unreachable("unknown operand kind");
 }
@@ -83,6 +85,22 @@ private:
     return success();
   }
 
+  /// For an op that may have block scales, and whose depth follows from its kinds.
+  template <typename Op>
+  bool hasInstruction(Op op, bool usesTensorMemory, int64_t m, int64_t n) const {
+    std::optional<ScaleKind> scale = op.getScaleKind();
+    MatrixInput input = getInput(op.getAKind());
+    if (input != getInput(op.getBKind()) ||
+        (scale == ScaleKind::E4M3 && input != MatrixInput::ScaledFp4))
+      return false;
+    input = scale && input == MatrixInput::Fp8 ? MatrixInput::ScaledFp8 : input;
+    return scale.has_value() == hasBlockScales(input) &&
+           llvm::any_of(instructions, [&](const MatrixInstruction &row) {
+             return row.usesTensorMemory == usesTensorMemory && row.input == input && row.m == m &&
+                    row.n == roundUp(n) && n % getWidthStep(row, n) == 0;
+           });
+  }
+
   bool isAvailable(Operation *any, const KernelShape &shape) const {
     auto isReachable = [&](Type type) {
       auto pointer = dyn_cast<LLVM::LLVMPointerType>(type);
@@ -110,8 +128,13 @@ private:
               BulkCommitOp, BulkWaitOp, ProxyFenceOp>([&](auto) { return chip.hasBulkCopy; })
         .Case([&](NamedBarrierOp) { return chip.hasPartialBarrier; })
         .Case([&](SetRegistersOp) { return chip.hasRegisterHandoff; })
-        .Case<MatrixDescriptorOp, GroupMmaOp, GroupMmaFenceOp, GroupMmaCommitOp, GroupMmaWaitOp>(
-            [&](auto) { return chip.hasGroupedProducts(); })
+        .Case([&](MatrixDescriptorOp) { return chip.hasGroupedProducts(); })
+        .Case<GroupMmaOp, GroupMmaFenceOp, GroupMmaCommitOp, GroupMmaWaitOp>(
+            [&](auto) { return chip.hasGroupedProducts() && chip.tensorColumns == 0; })
+        .Case<ElectOp, TensorAllocOp, TensorFreeOp, TensorLoadOp, TensorStoreOp, TensorWaitOp,
+              TensorFenceOp, TensorCommitOp>([&](auto) { return chip.tensorColumns != 0; })
+        .Case([&](TensorMmaOp op) { return hasInstruction(op, true, op.getM(), op.getN()); })
+        .Case([&](ScaledMmaOp op) { return hasInstruction(op, false, 16, 8); })
         .Case([&](BarrierOp op) {
           return chip.hasPartialBarrier || op.getThreads().value_or(shape.threads) == shape.threads;
         })
@@ -136,7 +159,23 @@ private:
     auto checkMatrices = [&](size_t count) {
       return require(count == 1 || count == 2 || count == 4, "moves 1, 2 or 4 matrices");
     };
+    auto checkBlocks = [&](uint32_t columns, size_t words) {
+      return require(llvm::is_contained({1U, 4U, 8U}, columns) && llvm::isPowerOf2_64(words) &&
+                         words >= columns / 2 && words <= 128,
+                     "moves a power of two of blocks, which are 1, 4 or 8 columns wide");
+    };
     return llvm::TypeSwitch<Operation *, LogicalResult>(any)
+        .Case([&](TensorLoadOp op) { return checkBlocks(op.getColumns(), op.getNumResults()); })
+        .Case([&](TensorStoreOp op) { return checkBlocks(op.getColumns(), op.getValues().size()); })
+        .Case([&](TensorMmaOp op) {
+          return require(op.getScales().size() == (op.getScaleKind() ? 2 : 0),
+                         "takes the scales of both operands or of none");
+        })
+        .Case([&](ScaledMmaOp op) {
+          return require(op.getA().size() == 4 && op.getB().size() == 2 &&
+                             op.getAcc().size() == 4 && op.getNumResults() == 4,
+                         "needs 4 words of 'a', 2 of 'b' and 4 sums");
+        })
         .Case([&](LoadOp op) {
           return checkOrdering(op.getOrdering(), Ordering::Release, op.getType());
         })
@@ -197,11 +236,11 @@ private:
     MatrixInput input = getInput(op.getAKind());
     // A grouped instruction also comes in widths between those of the table.
     SmallVector<int64_t> shape(op.getShape());
-    if (kGrouped && shape.size() == 3 && shape[1] > 0 &&
-        shape[1] % getWidthStep(input, shape[1]) == 0)
+    if (kGrouped && shape.size() == 3 && shape[1] > 0)
       shape[1] = roundUp(shape[1]);
     const MatrixInstruction *row = findInstruction(instructions, kGrouped, op.getAKind(), shape);
-    if (!row || getInput(op.getBKind()) != input)
+    if (!row || getInput(op.getBKind()) != input || hasBlockScales(input) ||
+        op.getShape()[1] % getWidthStep(*row, op.getShape()[1]) != 0)
       return reject(op) << "of shape [" << op.getShape() << "] on " << stringifyEnum(op.getAKind())
                         << " and " << stringifyEnum(op.getBKind()) << " is not available on "
                         << chip.name;

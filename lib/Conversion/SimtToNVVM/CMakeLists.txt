@@ -1,4 +1,5 @@
 tile_library(TileSimtToNVVM
+  Blackwell.cpp
   SimtToNVVM.cpp
   LINK
   TilePtxDialect

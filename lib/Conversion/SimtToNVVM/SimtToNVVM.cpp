@@ -1,5 +1,6 @@
 // Lowers the per-thread level to the nvvm and ptx dialects.
 
+#include "Blackwell.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -179,6 +180,8 @@ public:
       ptx::AddWordOp::create(b, add.getAddress(), add.getPredicate(), add.getValues());
       return Values();
     }
+    if (std::optional<Values> values = lowerBlackwell(b, op))
+      return values;
     return dispatch<ThreadIdOp, CtaIdOp, PeerAddressOp, ShuffleOp, BallotOp, WarpBarrierOp,
                     BarrierOp, NamedBarrierOp, ClusterArriveOp, ClusterWaitOp, SharedFenceOp,
                     PauseOp, SetRegistersOp, ProxyFenceOp, CopyAsyncOp, CopyCommitOp, CopyWaitOp,
@@ -382,11 +385,12 @@ public:
   }
 
   /// The PTX ISA's matrix descriptor: three 14-bit fields that count 16 bytes, and the swizzle.
-  static Value lower(ScalarBuilder &b, MatrixDescriptorOp op) {
+  /// That of `tcgen05.mma` has one more bit set.
+  Value lower(ScalarBuilder &b, MatrixDescriptorOp op) const {
     constexpr uint64_t kField = 0x3FFF;
     uint64_t swizzle = op.getSwizzle() ? 8 - llvm::Log2_32(op.getSwizzle()) : 0;
     uint64_t fixed = (op.getLeading() >> 4 & kField) << 16 | (op.getStride() >> 4 & kField) << 32 |
-                     swizzle << 62;
+                     uint64_t{chip.tensorColumns != 0} << 46 | swizzle << 62;
     Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), op.getAddress());
     Value start = b.apply<arith::AndIOp>(b.apply<arith::ShRUIOp>(address, 4), kField);
     return b.apply<arith::OrIOp>(b.resize(start, op.getType()), static_cast<int64_t>(fixed));

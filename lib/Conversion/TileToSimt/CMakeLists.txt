@@ -7,6 +7,7 @@ tile_library(TileToSimt
   Addressing.cpp
   Arrays.cpp
   Boxes.cpp
+  MatrixOperands.cpp
   Products.cpp
   Random.cpp
   Rings.cpp
@@ -14,6 +15,8 @@ tile_library(TileToSimt
   Shapes.cpp
   SharedMemory.cpp
   Sort.cpp
+  TensorAccesses.cpp
+  TensorMemory.cpp
   TileToSimt.cpp
   LookBack.cpp
   LINK

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tile/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "tile/Planning/Scratch.h"
 
 using namespace mlir;
@@ -117,7 +118,7 @@ void mlir::tile::waitForReaders(KernelOp kernel, const Machine &machine) {
     auto barrier = dyn_cast<BarrierOp>(op);
     bool crosses = getScratchUse(op).crossesCtas;
     exchanges |= crosses;
-    if (crosses || (barrier && barrier.getCluster()))
+    if (crosses || (barrier && barrier.getCluster()) || (machine.isPaired && isa<TensorFreeOp>(op)))
       lastJoin = op;
   });
   if (!exchanges)

@@ -59,6 +59,8 @@ void addArrayLowerings(Lowerings &lowerings);
 void addAccessLowerings(Lowerings &lowerings);
 void addProductLowerings(Lowerings &lowerings);
 void addRingLowerings(Lowerings &lowerings);
+void addTensorMemoryLowerings(Lowerings &lowerings);
+void addTensorAccessLowerings(Lowerings &lowerings);
 /// Layout conversions, spreads, barriers, reductions and scans.
 void addCollectiveLowerings(Lowerings &lowerings);
 void addSortLowering(Lowerings &lowerings);

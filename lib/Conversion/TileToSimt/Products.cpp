@@ -2,6 +2,7 @@
 // here knows any instruction's shape.
 
 #include "Addressing.h"
+#include "MatrixOperands.h"
 #include "Patterns.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -9,15 +10,11 @@
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Layout/Swizzle.h"
 #include "tile/Planning/Product.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
 
 namespace {
-
-/// A position in a matrix, relative to the thread's first element.
-using Point = std::array<int64_t, 2>;
 
 /// Finds the registers of an instruction's fragment in a larger tile.
 class Fragments {
@@ -76,74 +73,7 @@ private:
   DenseMap<std::pair<int64_t, int64_t>, Registers> prepared;
 };
 
-/// The number of the warp's first thread. A shuffle at the kernel's start shows the assembler that
-/// it is uniform, so descriptors stay in uniform registers.
-Value getFirstOfWarp(Emitter &e) {
-  OpBuilder::InsertionGuard guard(e.builder);
-  e.builder.setInsertionPointToStart(
-      e.builder.getBlock()->getParent()->getParentOfType<KernelOp>().getBody());
-  return e.shuffle(simt::ShuffleMode::Index, e.thread(), e.i32(0));
-}
-
-/// An operand that a grouped instruction reads from shared memory.
-class SharedOperand {
-public:
-  SharedOperand(Emitter &e, SliceType slice, Value address, Side side, const ProductPlan &plan)
-      : parent(slice.getParent().getValue()),
-        swizzle(*Swizzle::match(parent, getElementBytes(slice.getTile()))),
-        offsets(getByteOffsets(swizzle.unswizzle(parent), swizzle.elementBytes)),
-        transposed(swizzle.axis == side) {
-    // The warps of one group share a descriptor.
-    LinearMap threadOffsets;
-    int64_t extent = plan.instruction->accumulator.getShape()[side];
-    for (uint32_t column : plan.accumulator.getThreadMap()) {
-      Point point = {};
-      point[side] = plan.accumulator.getCoordinate(column, side) / extent * extent;
-      threadOffsets.append(getOffset(point));
-    }
-    address = e.advance(address, e.apply(threadOffsets, getFirstOfWarp(e)));
-
-    // The instruction's two strides lead to the next panel and to the next eight rows.
-    int64_t leading = swizzle.getPanelBytes(parent);
-    int64_t stride = 8 * swizzle.rowBytes;
-    bool isSwizzled = swizzle.rowBytes > Swizzle::kChunkBytes;
-    if (transposed && !isSwizzled)
-      std::swap(leading, stride);
-    descriptor = e.create<simt::MatrixDescriptorOp>(address, leading, stride,
-                                                    isSwizzled ? swizzle.rowBytes : 0);
-  }
-
-  Value at(Emitter &e, Point corner) const { return e.add(descriptor, getOffset(corner) / 16); }
-  bool isTransposed() const { return transposed; }
-
-private:
-  uint32_t getOffset(Point point) const {
-    return offsets((point[0] << parent.getAxisShift(0)) | point[1]);
-  }
-
-  Layout parent;
-  Swizzle swizzle;
-  LinearMap offsets;
-  bool transposed;
-  Value descriptor;
-};
-
 } // namespace
-
-static simt::OperandKind getKind(const MatrixInstruction &instruction, Type element,
-                                 bool isUnsigned) {
-  using Kind = simt::OperandKind;
-  return llvm::TypeSwitch<Type, Kind>(element)
-      .Case([](Float16Type) { return Kind::F16; })
-      .Case([](BFloat16Type) { return Kind::BF16; })
-      .Case([](Float8E4M3FNType) { return Kind::E4M3; })
-      .Case([](Float8E5M2Type) { return Kind::E5M2; })
-      .Case([&](Float32Type) {
-        return instruction.input == MatrixInput::TF32 ? Kind::TF32 : Kind::F32;
-      })
-      .Case([](Float64Type) { return Kind::F64; })
-      .Default(isUnsigned ? Kind::U8 : Kind::S8);
-}
 
 /// The word from which a matrix unit, which ignores the low 13 bits, reads the nearest tf32. It is
 /// the value plus half of that format's last place, so ties go away from zero, and subnormals are
@@ -195,6 +125,19 @@ static Replacements lowerScalarDot(DotOp op, Operands<DotOp> in, Emitter &e) {
   return {acc};
 }
 
+/// The word that holds an operand's scales from `run` on, for the fragment at `corner`.
+static Value packScales(Emitter &e, const Layout &layout, ValueRange values, Side side,
+                        Point corner, int64_t run) {
+  unsigned axis = getDepthAxis(side);
+  Fragments scales(layout, Layout({1, 1}));
+  Registers bytes;
+  for (int64_t byte = 0; byte < 4; ++byte) {
+    corner[axis] = ((run / 4 * 4) + byte) % layout.getShape()[axis];
+    bytes.push_back(values[scales.at(corner).front()]);
+  }
+  return e.pack(bytes);
+}
+
 static Replacements lowerDot(DotOp op, Operands<DotOp> in, Emitter &e) {
   ProductPlan plan = getProductPlan(op, e.machine.chip);
   if (!plan.instruction)
@@ -204,16 +147,29 @@ static Replacements lowerDot(DotOp op, Operands<DotOp> in, Emitter &e) {
   RegisterOperand b = getPackedOperand(e, op.getB(), instruction.input, instruction.b, in.getB());
   Fragments sums(plan.accumulator, instruction.accumulator);
   Registers acc(in.getAcc());
+  int64_t depth = op.getA().getType().getDimSize(1);
+  auto aKind = getKind(instruction, op.getA().getType().getElementType(), op.getIsUnsigned());
+  auto bKind = getKind(instruction, op.getB().getType().getElementType(), op.getIsUnsigned());
   auto issue = [&](Point corner, int64_t k, ValueRange before) -> Registers {
+    Registers left = a.at({corner[0], k}), right = b.at({k, corner[1]});
+    if (op.getScales().empty())
+      return e
+          .create<simt::MmaOp>(before.getTypes(),
+                               ArrayRef({instruction.m, instruction.n, instruction.k}), aKind,
+                               bKind, left, right, before)
+          .getResults();
+    Type scale = op.getScales()[kLeft].getType();
+    int64_t run = k * getTileShape(scale)[1] / depth;
+    auto words = llvm::map_to_vector(std::array{kLeft, kRight}, [&](Side side) {
+      return packScales(e, *findLayout(op.getScales()[side].getType()), in.getScales()[side], side,
+                        corner, run);
+    });
     return e
-        .create<simt::MmaOp>(
-            before.getTypes(), ArrayRef({instruction.m, instruction.n, instruction.k}),
-            getKind(instruction, op.getA().getType().getElementType(), op.getIsUnsigned()),
-            getKind(instruction, op.getB().getType().getElementType(), op.getIsUnsigned()),
-            a.at({corner[0], k}), b.at({k, corner[1]}), before)
+        .create<simt::ScaledMmaOp>(before.getTypes(), aKind, bKind,
+                                   getScaleKind(getElementTypeOrSelf(scale)), left, right, before,
+                                   words[kLeft], words[kRight], run % 4)
         .getResults();
   };
-  int64_t depth = op.getA().getType().getDimSize(1);
   bool isNarrow = instruction.input == MatrixInput::Fp8 && e.machine.chip.hasNarrowFp8Sums;
   for (int64_t start = 0; start < depth; start += isNarrow ? kMaxFp8Run : instruction.k) {
     for (Point corner : sums.getCorners(op.getType())) {
@@ -272,10 +228,10 @@ public:
   GroupedProduct(MmaOp op, Operands<MmaOp> in, Emitter &e)
       : op(op), e(e), plan(getProductPlan(op, e.machine.chip)), instruction(*plan.instruction),
         sums(plan.accumulator, instruction.accumulator),
-        b(e, op.getB().getType(), in.getB().front(), kRight, plan), acc(in.getAcc()),
+        b(describe(op.getB().getType(), in.getB(), kRight)), acc(in.getAcc()),
         depth(op.getB().getType().getTile().getDimSize(0)) {
     if (auto slice = dyn_cast<SliceType>(op.getA().getType())) {
-      sharedA.emplace(e, slice, in.getA().front(), kLeft, plan);
+      sharedA = describe(slice, in.getA(), kLeft);
       aElement = slice.getTile().getElementType();
       return;
     }
@@ -305,11 +261,13 @@ public:
   }
 
 private:
-  /// The columns that an instruction takes. It leaves out what it can of the padding.
   int64_t getWidth(Point corner) const {
-    int64_t left = getTileShape(op->getResult(0).getType())[1] - corner[1];
-    return std::min<int64_t>(instruction.n,
-                             llvm::alignTo(left, getWidthStep(instruction.input, left)));
+    return tile::getWidth(instruction, getTileShape(op->getResult(0).getType())[1] - corner[1]);
+  }
+
+  SharedOperand describe(SliceType slice, ValueRange address, Side side) {
+    return {e, slice, address.front(), side, instruction, plan.accumulator,
+            plan.accumulator.getThreadMap(), getFirstOfWarp(e)};
   }
 
   SmallVector<unsigned> getSums(Point corner) const {

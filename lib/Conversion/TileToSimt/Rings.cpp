@@ -3,9 +3,13 @@
 // A slot has two barriers. *Full* completes when the producer has announced the slot's bytes and
 // the copy engine has delivered them. *Empty* completes when each consumer warp has released the
 // slot.
+//
+// Where the issuer is at one end of a ring, the end of its products arrives in its place. In a pair,
+// the first CTA's issuer acts for both, and the other only tells it when a slot there is full.
 
 #include "Addressing.h"
 #include "Patterns.h"
+#include "TensorMemory.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
@@ -68,12 +72,21 @@ static Replacements lowerRing(RingOp op, Operands<RingOp> /*in*/, Emitter &e) {
   for (Ring::Counter counter : {Ring::kNextSlot, Ring::kPhase, Ring::kOldestSlot})
     ring.set(counter, e.i32(0));
   Threads threads = e.machine.threads;
-  e.when(e.compare(CmpIPredicate::eq, e.create<simt::ThreadIdOp>(), 0), [&] {
+  bool isOperands = type.getKind() == RingKind::Operands;
+  bool isShared = type.getMulticast() || (type.getKind() == RingKind::Sums && e.machine.isPaired);
+  auto initialise = [&](int64_t fillers) {
     for (int64_t slot = 0; slot < type.getSlots(); ++slot) {
-      e.create<simt::MbarrierInitOp>(ring.getFull(e.i32(slot)), 1);
+      e.create<simt::MbarrierInitOp>(ring.getFull(e.i32(slot)), fillers);
       e.create<simt::MbarrierInitOp>(ring.getEmpty(e.i32(slot)),
-                                     threads.warps * (type.getMulticast() ? threads.ctas : 1));
+                                     (isOperands ? 1 : threads.warps) *
+                                         (isShared ? threads.ctas : 1));
     }
+    return Registers();
+  };
+  e.when(e.compare(CmpIPredicate::eq, e.create<simt::ThreadIdOp>(), 0), [&] {
+    e.choose(
+        isOperands ? isPairLeader(e) : Value(), [&] { return initialise(2); },
+        [&] { return initialise(1); });
   });
   return {values};
 }
@@ -84,16 +97,29 @@ static Replacements lowerAcquire(RingAcquireOp op, Operands<RingAcquireOp> in, E
   // wait.
   Value parity = e.bitXor(ring.get(Ring::kPhase), 1);
   Value slot = ring.step(Ring::kNextSlot);
-  e.create<simt::MbarrierWaitOp>(ring.getEmpty(slot), parity);
-  e.create<simt::MbarrierArriveOp>(ring.getFull(slot), op.getBytesAttr());
+  bool isSums = op.getRing().getType().getKind() == RingKind::Sums;
+  e.when(isSums ? isPairLeader(e) : Value(),
+         [&] { e.create<simt::MbarrierWaitOp>(ring.getEmpty(slot), parity); });
+  if (!isSums)
+    e.create<simt::MbarrierArriveOp>(ring.getFull(slot), op.getBytesAttr());
   return {{slot}};
+}
+
+static Replacements lowerCommit(RingCommitOp op, Operands<RingCommitOp> in, Emitter &e) {
+  Ring ring(e, op.getRing().getType(), in.getRing());
+  commitProducts(e, ring.getFull(ring.step(Ring::kOldestSlot)));
+  return {};
 }
 
 static Replacements lowerWait(RingWaitOp op, Operands<RingWaitOp> in, Emitter &e) {
   Ring ring(e, op.getRing().getType(), in.getRing());
   Value parity = ring.get(Ring::kPhase);
   Value slot = ring.step(Ring::kNextSlot);
-  e.create<simt::MbarrierWaitOp>(ring.getFull(slot), parity);
+  if (!op.getPassive())
+    e.create<simt::MbarrierWaitOp>(ring.getFull(slot), parity);
+  if (e.machine.isPaired && op.getRing().getType().getKind() == RingKind::Operands)
+    e.when(e.compare(CmpIPredicate::ne, e.cta(), 0),
+           [&] { arriveAtLeader(e, ring.getFull(slot)); });
   return {{slot}};
 }
 
@@ -101,6 +127,15 @@ static Replacements lowerRelease(RingReleaseOp op, Operands<RingReleaseOp> in, E
   RingType type = op.getRing().getType();
   Ring ring(e, type, in.getRing());
   Value barrier = ring.getEmpty(ring.step(Ring::kOldestSlot));
+  if (type.getKind() == RingKind::Operands) {
+    commitProducts(e, barrier, type.getMulticast());
+    return {};
+  }
+  if (type.getKind() == RingKind::Sums) {
+    e.create<simt::TensorFenceOp>();
+    arriveAtLeader(e, barrier);
+    return {};
+  }
   if (op.getProxy())
     e.create<simt::ProxyFenceOp>();
   e.create<simt::WarpBarrierOp>();
@@ -262,6 +297,7 @@ static Replacements lowerBulkStore(BulkStoreOp op, Operands<BulkStoreOp> in, Emi
 void tile::addRingLowerings(Lowerings &lowerings) {
   lowerings.add(lowerRing);
   lowerings.add(lowerAcquire);
+  lowerings.add(lowerCommit);
   lowerings.add(lowerWait);
   lowerings.add(lowerRelease);
   lowerings.add(lowerTurn);
@@ -281,7 +317,7 @@ void tile::inlineRoles(Operation *op, Machine machine) {
     e.create<simt::ClusterWaitOp>();
   };
   // Barriers are set up before anyone uses them.
-  if (multicast)
+  if (multicast || machine.isPaired)
     joinCluster();
   else
     e.create<simt::BarrierOp>(IntegerAttr());
@@ -289,16 +325,29 @@ void tile::inlineRoles(Operation *op, Machine machine) {
   int64_t consumers = machine.threads.perCta();
   Budget budget(machine);
   Value thread = e.create<simt::ThreadIdOp>();
-  auto play = [&](Region &role, Value isPlayer, int64_t count, bool raise) -> Registers {
-    if (machine.producerWarps > 1)
-      e.create<simt::SetRegistersOp>(count, raise);
-    bool stores = role.walk([](BulkStoreOp) { return WalkResult::interrupt(); }).wasInterrupted();
-    e.when(isPlayer, [&] {
-      rewriter.getBlock()->getOperations().splice(rewriter.getInsertionPoint(),
-                                                  role.front().getOperations());
-    });
+  // The assembler keeps the issuer's work in uniform registers only if it sees the warp stay whole.
+  Value first =
+      roles.getIssuer().empty() ? thread : e.shuffle(simt::ShuffleMode::Index, thread, e.i32(0));
+  auto insert = [&](Region &role) {
+    rewriter.getBlock()->getOperations().splice(rewriter.getInsertionPoint(),
+                                                role.front().getOperations());
+  };
+  auto produce = [&] {
+    if (!roles.getIssuer().empty())
+      e.when(e.compare(CmpIPredicate::eq, first, consumers + machine.threads.lanes),
+             [&] { insert(roles.getIssuer()); });
+    e.when(e.compare(CmpIPredicate::eq, thread, consumers), [&] { insert(roles.getProducer()); });
+  };
+  auto consume = [&] {
+    bool stores = roles.walk([](BulkStoreOp) { return WalkResult::interrupt(); }).wasInterrupted();
+    insert(roles.getConsumer());
     if (stores)
       e.create<simt::BulkWaitOp>(0);
+  };
+  auto play = [&](function_ref<void()> role, int64_t count, bool raise) -> Registers {
+    if (machine.producerWarps >= kGroupWarps)
+      e.create<simt::SetRegistersOp>(count, raise);
+    role();
     // No CTA leaves while a peer may still release a slot to it. Only an arrival that releases
     // is ordered after that.
     if (multicast)
@@ -306,11 +355,8 @@ void tile::inlineRoles(Operation *op, Machine machine) {
     return {};
   };
   e.choose(
-      e.compare(CmpIPredicate::uge, thread, consumers),
-      [&] {
-        return play(roles.getProducer(), e.compare(CmpIPredicate::eq, thread, consumers),
-                    budget.producerRegisters, false);
-      },
-      [&] { return play(roles.getConsumer(), {}, budget.registers, true); });
+      e.compare(CmpIPredicate::uge, first, consumers),
+      [&] { return play(produce, budget.producerRegisters, false); },
+      [&] { return play(consume, budget.registers, true); });
   rewriter.eraseOp(roles);
 }

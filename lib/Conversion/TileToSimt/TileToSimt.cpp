@@ -11,6 +11,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
+#include "tile/Dialect/Tile/IR/TensorMemoryOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Planning/Barriers.h"
 #include "tile/Planning/Mover.h"
@@ -47,6 +48,12 @@ public:
       types.append({pointerTo(simt::kSharedSpace), pointerTo(0)});
       return success();
     });
+    // The same, and the address of its first column.
+    addConversion([=](TensorMemoryType, SmallVectorImpl<Type> &types) {
+      types.append({pointerTo(simt::kSharedSpace), pointerTo(0), IntegerType::get(context, 32)});
+      return success();
+    });
+    addConversion([=](TensorMatrixType) { return IntegerType::get(context, 32); });
   }
 };
 
@@ -119,6 +126,8 @@ LogicalResult makeReady(KernelOp kernel) {
     if (auto copy = dyn_cast<CopyOp>(op);
         (copy ? copy.getBulk() : isa<CopyOutOp>(op)) && !planMove(cast<AccessOpInterface>(op)))
       return emitError(op->getLoc(), "the tensor mover cannot make this copy");
+    if (isa<TensorMemoryOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<TensorFreeOp>))
+      return needs("tile-use-tensor-memory");
     if (isa<GridOp>(op))
       return needs("tile-cap-grid");
     if (isa<AssertOp, PrintOp>(op))
@@ -168,6 +177,8 @@ struct ConvertTileToSimtPass : impl::ConvertTileToSimtPassBase<ConvertTileToSimt
     addAccessLowerings(lowerings);
     addProductLowerings(lowerings);
     addRingLowerings(lowerings);
+    addTensorMemoryLowerings(lowerings);
+    addTensorAccessLowerings(lowerings);
     addCollectiveLowerings(lowerings);
     addSortLowering(lowerings);
     addRandomLowering(lowerings);

@@ -173,7 +173,8 @@ constexpr StringLiteral kMakeBuffer = "llvm.amdgcn.make.buffer.rsrc.";
 
 static std::optional<Model> findModel(StringRef name) {
   for (auto find : {findLaneModel, findBarrierModel, findCopyModel, findMoverModel, findMatrixModel,
-                    findGroupMatrixModel, findNumberModel})
+                    findGroupMatrixModel, findScaledMatrixModel, findTensorMemoryModel,
+ findTensorMatrixModel, findNumberModel})
     if (std::optional<Model> model = find(name))
       return model;
   return std::nullopt;

@@ -224,6 +224,7 @@ void Grid::startGroup(Group &group) {
     cta.forCluster = {};
     cta.mbarriers.clear();
     cta.copyTimes.fill(0);
+    cta.tensorMemory.reset();
     for (MatrixUnit &unit : cta.units)
       unit = {};
   }
@@ -239,6 +240,9 @@ void Grid::startGroup(Group &group) {
     thread.program = 0;
     thread.productGroups.clear();
     thread.hasFencedProducts = false;
+    thread.tensorClock = beginning;
+    thread.uncommitted.clear();
+    thread.lastProduct = 0;
     std::fill_n(reinterpret_cast<uint64_t *>(thread.memory), program.privateBytes / 8, kPoison);
     thread.context =
         fiber::make_fcontext(thread.memory + stackBytes, stackBytes - program.privateBytes, enter);
@@ -247,6 +251,7 @@ void Grid::startGroup(Group &group) {
     warp.live = warp.runnable = warp.all;
     warp.clusterArrivals = warp.clusterWaits = 0;
     warp.multicasts.clear();
+    warp.transfers.clear();
     schedule(warp);
   }
   group.liveWarps = group.warps.size();
@@ -286,6 +291,7 @@ void Grid::retire(Thread &thread) {
 }
 
 void Grid::retire(Cta &cta, Thread &last) {
+  cta.tensorMemory.checkFreed(last);
   for (auto &[offset, barrier] : cta.mbarriers)
     if (!barrier.loads.empty())
       last.fail(*barrier.loads.front().site,

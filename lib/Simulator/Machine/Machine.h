@@ -12,6 +12,7 @@
 #include "Machine/ProgramOrder.h"
 #include "Machine/Region.h"
 #include "Machine/Shadow.h"
+#include "Machine/TensorMemory.h"
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/Twine.h"
@@ -142,6 +143,10 @@ struct Thread {
   /// The time of the last product in each committed group of `wgmma`s.
   std::vector<uint32_t> productGroups;
   bool hasFencedProducts = false;
+  /// The clock at its last `tcgen05.fence::after_thread_sync`, and its products since a commit.
+  ClockRef tensorClock;
+  std::vector<TensorOperationRef> uncommitted;
+  uint32_t lastProduct = 0;
 };
 
 void wakeAll(WaitList &list);
@@ -160,6 +165,8 @@ struct Warp {
   /// A hash of each multicast that it has asked the tensor mover for.
   std::vector<uint64_t> multicasts;
   uint32_t clusterArrivals = 0, clusterWaits = 0;
+  /// Its loads and stores of tensor memory that no fence has released.
+  std::vector<TensorOperationRef> transfers;
 };
 
 struct Barrier {
@@ -224,6 +231,7 @@ struct Cta {
   std::map<uint32_t, Mbarrier> mbarriers;
   std::array<uint32_t, kCopyAgents> copyTimes;
   std::vector<MatrixUnit> units;
+  TensorMemory tensorMemory;
   /// Plain accesses to global memory, which show that the CTA does more than poll.
   uint64_t work = 0;
   /// The amount of work at which a thread was last found to poll in vain.

@@ -142,6 +142,12 @@ static void arriveAt(Thread &thread, const Site &site, uint64_t address, uint32_
   wakeAll(barrier.waiters);
 }
 
+void arriveForProducts(Thread &thread, const Site &site, uint64_t address) {
+  findMbarrier(thread, site, address)
+      .first.meeting.add(thread.view.unit, thread.lastProduct, thread.group->agents);
+  arriveAt(thread, site, address, 1, 0);
+}
+
 // The state that an arrival gives is of no use to a wait for a parity.
 static uint64_t arriveOnce(Thread &thread, const Site &site, uint64_t address) {
   arriveAt(thread, site, address, 1, 0);

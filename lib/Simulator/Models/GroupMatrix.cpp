@@ -5,7 +5,7 @@
 // the registers get tickets for them, which only another product or a wait can redeem. A ticket is
 // a signalling NaN, which no arithmetic gives, and as an integer it is on the verge of overflow.
 
-#include "Machine/Access.h"
+#include "Models/Descriptor.h"
 #include "Models/Fragments.h"
 #include "Models/Models.h"
 
@@ -83,33 +83,6 @@ static PendingProduct &addProduct(MatrixUnit &unit, const Site &site) {
 
 namespace {
 
-/// PTX ISA, "Matrix Descriptor Format" and "Shared Memory Matrix Layout".
-struct Descriptor {
-  explicit Descriptor(const uint32_t *words)
-      : start((words[0] & 0x3FFF) << 4), leading((words[0] >> 16 & 0x3FFF) << 4),
-        stride((words[1] & 0x3FFF) << 4), baseOffset(words[1] >> 17 & 7),
-        swizzle(words[1] >> 30 ? 256 >> (words[1] >> 30) : 0) {}
-
-  /// The address of one of the two chunks along k of an m or n index.
-  uint32_t getAlongK(uint32_t index, uint32_t chunk) const {
-    uint32_t within = swizzle ? index % 8 * swizzle + chunk * kChunkBytes
-                              : index % 8 * kChunkBytes + chunk * leading;
-    return swizzleAddress(start + index / 8 * stride + within, swizzle);
-  }
-
-  /// The address of a chunk along m or n, at one k, in a transposed operand.
-  uint32_t getAcrossK(uint32_t chunk, uint32_t k) const {
-    if (!swizzle)
-      return start + chunk * stride + k % 8 * kChunkBytes + k / 8 * leading;
-    uint32_t byte = chunk * kChunkBytes;
-    return swizzleAddress(start + byte % swizzle + byte / swizzle * leading + k % 8 * swizzle +
-                              k / 8 * stride,
-                          swizzle);
-  }
-
-  uint32_t start, leading, stride, baseOffset, swizzle;
-};
-
 /// The words that `importKernel` puts before a product's A, B and accumulators.
 struct Header {
   uint32_t m, n, k, a, b, transposesA, transposesB, hasRegistersForA, accumulates;
@@ -130,7 +103,8 @@ static void readOperand(const Site &site, Descriptor descriptor, Number format, 
     first.fail(site, "wgmma transposes only 16-bit operands");
 
   uint32_t perChunk = kChunkBytes / getBytes(format);
-  auto readChunk = [&](uint32_t address, uint32_t index, uint32_t k, size_t step) {
+  size_t step = transposed ? indexStep : depthStep;
+  auto readChunk = [&](uint32_t address, uint32_t index, uint32_t k) {
     Thread &reader = getReader(index);
     Place place = locate(reader, site, Space::Shared, address, kChunkBytes, 1, kRead | kAsync);
     access(reader, site, place, kRead | kAsync, reader.view.unit, getUnit(reader).time);
@@ -139,14 +113,7 @@ static void readOperand(const Site &site, Descriptor descriptor, Number format, 
     for (uint32_t i = 0; i < perChunk; ++i)
       to[index * indexStep + k * depthStep + i * step] = values[i];
   };
-  for (uint32_t chunk = 0; chunk < 2 * count; ++chunk) {
-    if (transposed)
-      readChunk(descriptor.getAcrossK(chunk / 16, chunk % 16), chunk / 16 * 8, chunk % 16,
-                indexStep);
-    else
-      readChunk(descriptor.getAlongK(chunk / 2, chunk % 2), chunk / 2, chunk % 2 * perChunk,
-                depthStep);
-  }
+  descriptor.visitChunks(count, getBytes(format), transposed, readChunk);
 }
 
 //===------------------------------------------------------------------------------------------===//

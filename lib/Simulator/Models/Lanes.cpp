@@ -58,6 +58,15 @@ static uint64_t ballot(Thread &thread, const Site &site, uint32_t predicate) {
 // NVIDIA
 //===------------------------------------------------------------------------------------------===//
 
+/// The PTX ISA says only that it is always the same lane, so it is not the first here.
+static void elect(Thread &thread, const Site &site, uint32_t *words) {
+  constexpr uint32_t kLeader = 5;
+  checkMembers(thread, site, words[0]);
+  thread.converge(site);
+  words[0] = kLeader;
+  words[1] = thread.lane == kLeader;
+}
+
 enum Shuffle : uint8_t { kIndex, kButterfly, kUp, kDown };
 
 /// `shfl.sync`, whose `control` holds the last lane and, above it, a mask that makes segments.
@@ -148,6 +157,7 @@ std::optional<Model> findLaneModel(llvm::StringRef name) {
       .Case("llvm.nvvm.read.ptx.sreg.ctaid.y", getCtaRow)
       .Case("llvm.nvvm.read.ptx.sreg.laneid", getLaneId)
       .Case("llvm.nvvm.mapa.shared.cluster", getPeerAddress)
+      .Case("llvm.nvvm.elect.sync", elect)
       .Case("llvm.donothing", beginProgram)
       .Case("llvm.amdgcn.wave.id", getWarpId)
       .Cases({"llvm.nvvm.nanosleep", "llvm.amdgcn.s.sleep"}, pause)

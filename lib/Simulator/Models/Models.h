@@ -45,6 +45,9 @@ std::optional<Model> findCopyModel(llvm::StringRef name);
 std::optional<Model> findMoverModel(llvm::StringRef name);
 std::optional<Model> findMatrixModel(llvm::StringRef name);
 std::optional<Model> findGroupMatrixModel(llvm::StringRef name);
+std::optional<Model> findScaledMatrixModel(llvm::StringRef name);
+std::optional<Model> findTensorMemoryModel(llvm::StringRef name);
+std::optional<Model> findTensorMatrixModel(llvm::StringRef name);
 std::optional<Model> findNumberModel(llvm::StringRef name);
 
 /// A function of the C library by the name of its `double` form, or of an LLVM intrinsic by its
@@ -53,6 +56,9 @@ std::optional<Model> findMathModel(llvm::StringRef name);
 
 /// Ends all but the newest groups of copies. Without `writes`, they have only read their sources.
 void finishCopies(Thread &thread, CopyQueue &queue, uint32_t pending, bool writes);
+
+/// Arrives at an mbarrier for the thread's `tcgen05.mma`s so far.
+void arriveForProducts(Thread &thread, const Site &site, uint64_t address);
 
 /// Fails unless a PTX member mask names the whole warp.
 void checkMembers(Thread &thread, const Site &site, uint32_t members);

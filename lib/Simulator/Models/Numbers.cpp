@@ -72,6 +72,20 @@ static const std::array<float, 256> &getByteValues(Number format) {
   return tables[unsigned(format) - unsigned(Number::E4M3)];
 }
 
+void decodeFloat4(const void *from, size_t count, float *to) {
+  constexpr std::array kMagnitudes = {0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F};
+  for (size_t i = 0; i < count; ++i) {
+    unsigned nibble = static_cast<const uint8_t *>(from)[i / 2] >> (i % 2 * 4);
+    to[i] = nibble & 8 ? -kMagnitudes[nibble & 7] : kMagnitudes[nibble & 7];
+  }
+}
+
+float decodeScale(uint8_t bits, bool isPowerOfTwo) {
+  if (isPowerOfTwo)
+    return bits == 0xFF ? NAN : std::ldexp(1.0F, bits - 127);
+  return getByteValues(Number::E4M3)[bits & 0x7F];
+}
+
 template <typename Bits, typename T, typename Convert>
 static void decodeEach(const void *from, size_t count, T *to, Convert convert) {
   for (size_t i = 0; i < count; ++i) {

@@ -29,6 +29,12 @@ inline Number getVariant(Number format, const Program &program) {
 template <typename T>
 void decode(Number format, const void *from, size_t count, T *to);
 
+/// The same for E2M1, of which a byte holds two, the first one low.
+void decodeFloat4(const void *from, size_t count, float *to);
+
+/// A block scale: a UE8M0, or else a UE4M3, whose top bit has no meaning.
+float decodeScale(uint8_t bits, bool isPowerOfTwo);
+
 /// The bits of the nearest F16, BF16, F32 or F64.
 uint64_t encode(Number format, double value);
 

@@ -129,7 +129,7 @@ def test_masks_and_data_that_are_meant_to_wrap(device, sanitize):
     @triton.jit
     def wrap(out, seed, table, n):
         i = tl.arange(0, 16)
-        tl.store(out + i, 1, tl.mul(i + 2**15 - 8, 65536, sanitize_overflow=False) < 0)
+        tl.store(out + i, 1, tl.core.mul(i + 2**15 - 8, 65536, sanitize_overflow=False) < 0)
         unsigned = (i + 2**30).to(tl.uint32)
         tl.store(out + 16 + i, 1, unsigned + unsigned == 0x80000000)
         tl.store(out + 32 + i, tl.load(table + tl.abs((i + seed) * 40503 * 31337) % n))

@@ -13,7 +13,7 @@ construct is implemented exactly or refused.
 | `branches`, `loops`, `grid` | Control flow |
 | `merging`, `carrying`, `aliases` | The values that pass through it |
 | `numbers`, `arithmetic`, `functions`, `bits` | The language's elements |
-| `shapes`, `parts`, `memory`, `collectives` | Its tiles and arrays |
+| `shapes`, `parts`, `memory`, `products`, `collectives` | Its tiles and arrays |
 | `builtins`, `messages` | Python's own functions, `print` and `assert` |
 | `values`, `context`, `builder`, `intrinsics` | What those share |
 """
@@ -27,7 +27,9 @@ from typing import Any
 
 from .._dtypes import Const, DType, bool_, float64, int64
 from .._errors import CompileError, Frame
-from . import bits, builtins, calls, functions, grid  # noqa: F401 (an import registers intrinsics)
+
+# An import registers intrinsics.
+from . import bits, builtins, calls, collectives, functions, grid  # noqa: F401
 from .builder import quote
 from .constants import capture
 from .context import Call, Context

@@ -1,4 +1,4 @@
-"""Products, reductions and scans."""
+"""Reductions and scans."""
 
 import functools
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .. import _language as tw
-from .._dtypes import bool_, float32, float64, int32, int64
+from .._dtypes import bool_, float32, int32, int64
 from . import calls
 from .arithmetic import apply, apply_predicate, binary, compare, widen
 from .branches import refs_and_types
@@ -14,7 +14,6 @@ from .context import Context
 from .intrinsics import implements
 from .numbers import (
     Operand,
-    arithmetic_type,
     can_hold,
     constant_flag,
     convert,
@@ -29,7 +28,6 @@ from .shapes import (
     as_tile,
     as_tuple,
     broadcast_shapes,
-    check_limits,
     coerce,
     common_shape,
     normalize_axes,
@@ -42,7 +40,6 @@ from .values import (
     Tile,
     Value,
     describe,
-    is_constant,
     is_sequence,
     plural,
     rebuild_tuple,
@@ -50,56 +47,6 @@ from .values import (
 )
 
 Combine = Callable[[Sequence[Tile], Sequence[Tile]], Sequence[Value]]
-
-
-@implements(tw.dot)
-def dot(cx: Context, a: Value, b: Value, acc: Value = None, precision: Value = None) -> Tile:
-    """`acc + a @ b`."""
-    left, right = as_tile(cx, a), as_tile(cx, b)
-    batch = common_shape([left.shape[:-2], right.shape[:-2]])
-    if min(len(left.shape), len(right.shape)) < 2 or left.shape[-1] != right.shape[-2]:
-        raise Refusal(
-            f"dot needs matrices of shapes (m, k) and (k, n), but got {left.shape} and "
-            f"{right.shape}; .T transposes a tile"
-        )
-    if batch is None:
-        raise Refusal(
-            f"the axes before the last two are a batch, and must broadcast together, but the "
-            f"shapes are {left.shape} and {right.shape}"
-        )
-    dtypes = left.dtype, right.dtype
-    if left.dtype != right.dtype and not all(is_float(d) and d.itemsize == 1 for d in dtypes):
-        raise Refusal(
-            f"dot needs matrices of one dtype, but got {left.dtype} and {right.dtype}. Arithmetic "
-            "gives float32 or int64; convert its result back with .astype()"
-        )
-    if not is_float(left.dtype) and (left.dtype.itemsize > 1 or left.dtype == bool_):
-        raise Refusal(f"dot needs floats, int8 or uint8, but got {left.dtype}; use .astype()")
-    if not is_constant(precision) or precision not in (None, "ieee", "tf32", "tf32x3"):
-        raise Refusal(
-            f'precision must be None, "ieee", "tf32" or "tf32x3", but is {describe(precision)}'
-        )
-    dtype = int32 if not is_float(left.dtype) else float64 if left.dtype == float64 else float32
-    shape = check_limits((*batch, left.shape[-2], right.shape[-1]))
-    left, right = (
-        reshape(cx, t, (1,) * (len(shape) - len(t.shape)) + t.shape) for t in (left, right)
-    )
-    acc = 0 if acc is None else operand(acc)
-    if broadcast_shapes([shape_of(acc), shape]) != shape:
-        raise Refusal(f"the product has shape {shape}, but acc is {describe(acc)}")
-    # An accumulator that the product's type cannot hold is added afterwards, as `+` would.
-    if dtype == int32:
-        is_held = acc.dtype == int32 if isinstance(acc, Tile) else acc == 0
-    else:
-        is_held = arithmetic_type([acc, left]) == dtype
-    start = coerce(cx, acc if is_held else 0, dtype, shape)
-    flags = " unsigned" * (left.dtype.kind == "u")
-    flags += f" {precision}" * (precision not in (None, "ieee") and left.dtype == float32)
-    types = f"{left.type}, {right.type} -> {start.type}"
-    product = cx.tile(
-        f"tile.dot{flags} {left.ref}, {right.ref}, {start.ref} : {types}", dtype, shape
-    )
-    return product if is_held else binary(cx, "+", acc, product)
 
 
 def _combiner(cx: Context, sources: Sequence[Tile], combine: Combine) -> str:

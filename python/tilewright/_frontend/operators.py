@@ -8,7 +8,6 @@ from typing import Any
 
 from . import (
     arithmetic,
-    collectives,
     constants,
     containers,
     cursors,
@@ -16,6 +15,7 @@ from . import (
     memory,
     objects,
     parts,
+    products,
 )
 from .constants import fold
 from .context import Context
@@ -136,7 +136,7 @@ def binary(cx: Context, op: type[ast.AST], left: Value, right: Value) -> Value:
         return result
     if isinstance(left, Tile | Array | Span) or isinstance(right, Tile | Array | Span):
         if symbol == "@":
-            return collectives.dot(cx, left, right)
+            return products.dot(cx, left, right)
         return arithmetic.binary(cx, symbol, left, right)
     if symbol == "+" and is_sequence(left) and is_sequence(right):
         if isinstance(left, List) != isinstance(right, List):

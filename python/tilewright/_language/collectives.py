@@ -20,6 +20,17 @@ def dot(
     _kernel_only()
 
 
+def scaled_dot(
+    a: Tile, a_scale: Tile | None, b: Tile, b_scale: Tile | None, acc: Operand | None = None
+) -> Tile:
+    """`dot` in `float32`, after each run of elements along k is multiplied by its scale.
+
+    The scales have the shapes (m, runs) and (runs, n), and None stands for ones. MXFP8, MXFP4 and
+    NVFP4 are such products, with fp4 operands written as `unpack(..., float4_e2m1fn)`.
+    """
+    _kernel_only()
+
+
 def sum(x: Operand, axis: Axes = None, keepdims: bool = False) -> Tile:
     """The sum along `axis`, or of everything, in the arithmetic type."""
     _kernel_only()

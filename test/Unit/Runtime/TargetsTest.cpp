@@ -21,7 +21,7 @@ TEST(Targets, AgreeWithTheTableOfChips) {
     else
       nvidia.emplace_back(chip.name, chip.computeCapability, chip.isArchSpecific, chip.sharedBytes);
   }
-  for (auto [name, capability, isArchSpecific, sharedBytes] : kCudaTargets)
+  for (auto [name, capability, isArchSpecific, sharedBytes, isUntried] : kCudaTargets)
     listed.emplace_back(name, capability, isArchSpecific, sharedBytes);
   EXPECT_THAT(listed, UnorderedElementsAreArray(nvidia));
   EXPECT_THAT(kHipTargets, UnorderedElementsAreArray(amd));

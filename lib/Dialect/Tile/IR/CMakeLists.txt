@@ -8,6 +8,7 @@ tile_library(TileDialect
   PlanOps.cpp
   StagingOps.cpp
   Syntax.cpp
+  TensorMemoryOps.cpp
   TileDialect.cpp
   TileOps.cpp
   TileTypes.cpp

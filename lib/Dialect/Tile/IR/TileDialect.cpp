@@ -26,7 +26,8 @@ struct LayoutAliases : OpAsmDialectInterface {
     auto layout = dyn_cast<LayoutAttr>(attribute);
     if (!layout)
       return AliasResult::NoAlias;
-    os << (layout.getValue().isDistributed() ? "layout" : "shared");
+    const Layout &map = layout.getValue();
+    os << (map.isDistributed() ? "layout" : map[Level::Lane].size() != 0 ? "lanes" : "shared");
     return AliasResult::FinalAlias;
   }
 };
@@ -40,6 +41,7 @@ void TileDialect::initialize() {
   addPlanOps();
   addExchangeOps();
   addStagingOps();
+  addTensorMemoryOps();
   addInterfaces<LayoutAliases>();
 }
 

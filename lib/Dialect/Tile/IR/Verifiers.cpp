@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Traits.h"
 #include "tile/Dialect/Tile/IR/Access.h"
+#include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/IR/PlanOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -242,6 +243,42 @@ LogicalResult CastOp::verify() {
   return success();
 }
 
+static LogicalResult verifyScales(DotOp op) {
+  if (op.getScales().size() != 2 || op.getIsUnsigned() || op.getTf32() || op.getTf32x3())
+    return op.emitOpError("takes a scale for each operand or none, and then has no other option");
+  for (auto [side, scale] : llvm::enumerate(op.getScales())) {
+    Value operand = op->getOperand(side);
+    for (Value tile : {operand, scale})
+      if (Type element = getElementTypeOrSelf(tile);
+          (!isa<FloatType>(element) || element.isF64()) && !op->hasAttr(kHardwareScalesAttr))
+        return op.emitOpError() << "scales floats of up to 32 bits by others, not " << element;
+    ArrayRef<int64_t> runs = getTileShape(scale.getType()), whole = getTileShape(operand.getType());
+    SmallVector<int64_t> shape(whole);
+    size_t depth = shape.size() - 1 - side;
+    if (runs.size() == shape.size() && shape[depth] % runs[depth] == 0)
+      shape[depth] = runs[depth];
+    if (ArrayRef(shape) != runs)
+      return op.emitOpError() << "cannot cut [" << whole << "] into runs along k with the scales ["
+                              << runs << "]";
+  }
+  return success();
+}
+
+static LogicalResult verifyFactors(DotOp op) {
+  Type element = op.getA().getType().getElementType(), other = op.getB().getType().getElementType();
+  if (element != other && !(element.isFloat(8) && other.isFloat(8)))
+    return op.emitOpError() << "expects operands of one element type, not " << element << " and "
+                            << other;
+  if (element.isInteger() && !element.isInteger(8))
+    return op.emitOpError() << "multiplies floats or 8-bit integers, not " << element;
+  if (((op.getTf32() || op.getTf32x3()) && !element.isF32()) ||
+      (op.getIsUnsigned() && !element.isInteger()))
+    return op.emitOpError("takes 'tf32' only for f32, and 'unsigned' only for i8");
+  if (op.getTf32() && op.getTf32x3())
+    return op.emitOpError("takes 'tf32' or 'tf32x3', but not both");
+  return success();
+}
+
 LogicalResult DotOp::verify() {
   RankedTensorType a = getA().getType();
   RankedTensorType b = getB().getType();
@@ -251,19 +288,11 @@ LogicalResult DotOp::verify() {
       !OpTrait::util::getBroadcastedShape(a.getShape().drop_back(2), b.getShape().drop_back(2),
                                           shape))
     return emitOpError() << "cannot multiply [" << a.getShape() << "] by [" << b.getShape() << "]";
-  Type element = a.getElementType();
-  auto isFp8 = [](Type type) { return type.isFloat(8); };
-  if (element != b.getElementType() && !(isFp8(element) && isFp8(b.getElementType())))
-    return emitOpError() << "expects operands of one element type, not " << element << " and "
-                         << b.getElementType();
-  if (element.isInteger() && !element.isInteger(8))
-    return emitOpError() << "multiplies floats or 8-bit integers, not " << element;
-  if (((getTf32() || getTf32x3()) && !element.isF32()) || (getIsUnsigned() && !element.isInteger()))
-    return emitOpError("takes 'tf32' only for f32, and 'unsigned' only for i8");
-  if (getTf32() && getTf32x3())
-    return emitOpError("takes 'tf32' or 'tf32x3', but not both");
+  if (failed(getScales().empty() ? verifyFactors(*this) : verifyScales(*this)))
+    return failure();
 
   Builder builder(getContext());
+  Type element = getScales().empty() ? a.getElementType() : builder.getF32Type();
   Type sum = element.isInteger() ? builder.getI32Type()
              : element.isF64()   ? element
                                  : builder.getF32Type();

@@ -7,6 +7,7 @@ tile_library(TileTransforms
   Expand/Folds.cpp
   Expand/Parts.cpp
   Expand/Products.cpp
+  Expand/Scales.cpp
   Expand/Sort.cpp
   Expand/ThroughMemory.cpp
   Finish/BuildPlan.cpp
@@ -55,6 +56,11 @@ tile_library(TileTransforms
   Schedule/StageLoads.cpp
   Stage/Slots.cpp
   Stage/StageOperands.cpp
+  Tensor/Accumulate.cpp
+  Tensor/Columns.cpp
+  Tensor/Issuer.cpp
+  Tensor/TensorBuilder.cpp
+  Tensor/UseTensorMemory.cpp
   TileBuilder.cpp
   TrimPlan.cpp
   LINK

@@ -60,7 +60,10 @@ def Simt_AtomicOperation : Simt_Enum<"AtomicOperation",
                                      ["Add", "Max", "Min", "UMax", "UMin", "Exchange",
                                       "And", "Or", "Xor"]>;
 def Simt_Operand : Simt_Enum<"OperandKind",
-                             ["F16", "BF16", "E4M3", "E5M2", "S8", "U8", "TF32", "F32", "F64"]>;
+                             ["F16", "BF16", "E4M3", "E5M2", "S8", "U8", "TF32", "F32", "F64",
+                              "E2M1"]>;
+// A scale serves 32 elements if it is an E8M0, and 16 if it is an E4M3.
+def Simt_Scale : Simt_Enum<"ScaleKind", ["E8M0", "E4M3"]>;
 
 //===------------------------------------------------------------------------------------------===//
 // Position
@@ -196,6 +199,12 @@ def Simt_BallotOp : Simt_Op<"ballot"> {
   let arguments = (ins I1:$predicate);
   let results = (outs I64:$result);
   let assemblyFormat = "$predicate attr-dict";
+}
+
+def Simt_ElectOp : Simt_Op<"elect"> {
+  let summary = "True in one lane of the warp, always the same; all lanes take part";
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Simt_WarpBarrierOp : Simt_Statement<"warp_barrier"> {
@@ -380,8 +389,21 @@ def Simt_MmaOp : Simt_Op<"mma", [AttrSizedOperandSegments]> {
   }];
 }
 
+def Simt_ScaledMmaOp : Simt_Op<"scaled_mma", [AttrSizedOperandSegments]> {
+  let summary = "One warp's instruction with block scales, 16 x 8 and 32 bytes deep";
+  let description = "Each operand's scales are in a word, from `byte` on. The rest is as in `mma`.";
+  let arguments = (ins Simt_Operand:$a_kind, Simt_Operand:$b_kind, Simt_Scale:$scale_kind,
+                       Variadic<I32>:$a, Variadic<I32>:$b, Variadic<F32>:$acc, I32:$a_scales,
+                       I32:$b_scales, I32Attr:$byte);
+  let results = (outs Variadic<F32>:$results);
+  let assemblyFormat = [{
+    $a_kind `(` $a `)` $b_kind `(` $b `)` `(` $acc `)` $scale_kind `(` $a_scales `,` $b_scales `)`
+    `from` $byte attr-dict `:` type($results)
+  }];
+}
+
 def Simt_MatrixDescriptorOp : Simt_Op<"matrix_descriptor", [Pure]> {
-  let summary = "Describes an operand of `group_mma` in shared memory";
+  let summary = "Describes an operand of `group_mma` or `tensor_mma` in shared memory";
   let description = [{
     `leading` and `stride` are the instruction's two byte offsets, and `swizzle` is 0, 32, 64 or 128
     bytes. Adding n to the result moves the address by 16 n bytes.
@@ -424,6 +446,78 @@ def Simt_GroupMmaWaitOp : Simt_Op<"group_mma_wait"> {
   let arguments = (ins I32Attr:$pending, Variadic<AnyTypeOf<[F32, I32]>>:$values);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$pending `(` $values `)` attr-dict `:` functional-type($values, $results)";
+}
+
+//===------------------------------------------------------------------------------------------===//
+// Tensor memory
+//
+// An address is a lane times 65,536, plus a column. With `paired`, an op works on behalf of two CTAs.
+//===------------------------------------------------------------------------------------------===//
+
+def Simt_TensorAllocOp : Simt_Op<"tensor_alloc"> {
+  let summary = "The warp makes its CTA's only allocation, and writes the address to shared memory";
+  let arguments = (ins Simt_SharedPointer:$destination, I32Attr:$columns, UnitAttr:$paired);
+  let assemblyFormat = "(`paired` $paired^)? $columns `to` $destination attr-dict";
+}
+
+def Simt_TensorFreeOp : Simt_Op<"tensor_free"> {
+  let summary = "The warp gives that allocation back";
+  let arguments = (ins I32:$address, I32Attr:$columns, UnitAttr:$paired);
+  let assemblyFormat = "(`paired` $paired^)? $columns `at` $address attr-dict";
+}
+
+def Simt_TensorLoadOp : Simt_Op<"tensor_load"> {
+  let summary = "The warp starts to read blocks of tensor memory that lie side by side";
+  let description = [{
+    A block is `columns` wide. One of 1 column has 32 lanes, one for each thread. One of 4 or 8 has 16
+    lanes: thread t gets its quarter t % 4 of lane t / 4, and then of the lane 8 further on.
+  }];
+  let arguments = (ins I32:$address, I32Attr:$columns);
+  let results = (outs Variadic<I32>:$results);
+  let assemblyFormat = "$address `by` $columns attr-dict `:` type($results)";
+}
+
+def Simt_TensorStoreOp : Simt_Op<"tensor_store"> {
+  let summary = "The inverse of `tensor_load`";
+  let arguments = (ins I32:$address, I32Attr:$columns, Variadic<I32>:$values);
+  let assemblyFormat = "$address `by` $columns `,` $values attr-dict";
+}
+
+def Simt_TensorWaitOp : Simt_Op<"tensor_wait"> {
+  let summary = "Waits for the warp's loads from tensor memory, or for its `stores`";
+  let arguments = (ins UnitAttr:$stores);
+  let assemblyFormat = "(`stores` $stores^)? attr-dict";
+}
+
+def Simt_TensorFenceOp : Simt_Op<"tensor_fence"> {
+  let summary = "Orders the use of tensor memory before a later barrier, or `after` an earlier one";
+  let arguments = (ins UnitAttr:$after);
+  let assemblyFormat = "(`after` $after^)? attr-dict";
+}
+
+def Simt_TensorMmaOp : Simt_Op<"tensor_mma"> {
+  let summary = "The thread starts a matrix instruction with m x n sums, 32 bytes deep";
+  let description = [{
+    `a` is an address in tensor memory or a descriptor, and `b` is a descriptor. With 256 rows, it
+    is that of a pair of CTAs, each of which holds half of the rows and half of `b`'s columns. With a
+    `scale_kind`, it takes the addresses of both operands' scales, and reads each word from `byte` on.
+  }];
+  let arguments = (ins I32Attr:$m, I32Attr:$n, Simt_Operand:$a_kind, Simt_Operand:$b_kind,
+                       AnyTypeOf<[I32, I64]>:$a, I64:$b, I32:$sums, I1:$accumulate,
+                       UnitAttr:$a_transposed, UnitAttr:$b_transposed,
+                       OptionalAttr<Simt_Scale>:$scale_kind, Variadic<I32>:$scales,
+                       DefaultValuedAttr<I32Attr, "0">:$byte);
+  let assemblyFormat = [{
+    $m `by` $n $a_kind `(` $a `:` type($a) `)` $b_kind `(` $b `)` `to` $sums `if` $accumulate
+    (`scales` $scale_kind^ `(` $scales `)`)? attr-dict
+  }];
+}
+
+def Simt_TensorCommitOp : Simt_Op<"tensor_commit"> {
+  let summary = "Has the end of the thread's `tensor_mma`s arrive at a barrier";
+  let description = "With `multicast`, it does so in each CTA of the cluster whose bit is set.";
+  let arguments = (ins Simt_SharedPointer:$barrier, Optional<I16>:$multicast, UnitAttr:$paired);
+  let assemblyFormat = "(`paired` $paired^)? $barrier (`multicast` $multicast^)? attr-dict";
 }
 
 #endif // TILE_DIALECT_SIMT_IR_SIMTOPS_TD

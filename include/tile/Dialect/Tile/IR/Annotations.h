@@ -81,6 +81,14 @@ inline constexpr llvm::StringLiteral kConsecutiveAttr = "tile.consecutive";
 
 /// On a product: the name of its matrix instruction.
 inline constexpr llvm::StringLiteral kInstructionAttr = "tile.instruction";
+/// On a product: an instruction applies its scales. Operands of `i8` then hold pairs of fp4.
+inline constexpr llvm::StringLiteral kHardwareScalesAttr = "tile.hardware_scales";
+/// On a product: the first column of its sums in tensor memory.
+inline constexpr llvm::StringLiteral kColumnAttr = "tile.column";
+/// On a kernel: the columns of tensor memory that it uses.
+inline constexpr llvm::StringLiteral kTensorColumnsAttr = "tile.tensor_columns";
+/// On a kernel: its two CTAs make each product in tensor memory together.
+inline constexpr llvm::StringLiteral kPairedAttr = "tile.paired";
 
 /// On a kernel, before its grid is capped: launch at most this multiple of the resident clusters.
 inline constexpr llvm::StringLiteral kWavesAttr = "tile.waves";
@@ -100,7 +108,7 @@ inline constexpr llvm::StringLiteral kSharedBytesAttr = "tile.shared_bytes";
 inline constexpr llvm::StringLiteral kOrderedAttr = "tile.ordered";
 /// On a kernel: its loops without products tend to run once or twice.
 inline constexpr llvm::StringLiteral kShortLoopsAttr = "tile.short_loops";
-/// On a kernel: warps that are launched besides `num_warps`, to feed its rings.
+/// On a kernel: warps that are launched besides `num_warps`, to feed its rings and issue products.
 inline constexpr llvm::StringLiteral kProducerWarpsAttr = "tile.producer_warps";
 /// On a kernel: how many CTAs its registers and rings leave room for on one multiprocessor.
 inline constexpr llvm::StringLiteral kResidentCtasAttr = "tile.resident_ctas";
@@ -111,7 +119,7 @@ inline constexpr llvm::StringLiteral kFlagAttrs[] = {
     kDisjointAttr,      kMayGuardWordsAttr, kWideOffsetsAttr, kWideValuesAttr,
     kStridedAttr,       kNoBulkAttr,        kNearAttr,        kWholeWordsAttr,
     kTestAlignmentAttr, kWholeBlockAttr,    kAlternateAttr,   kGridLoopAttr,
-    kShortRangeAttr,    kOrderedAttr,       kConsecutiveAttr, kShortLoopsAttr};
+    kShortRangeAttr,    kOrderedAttr,       kConsecutiveAttr, kShortLoopsAttr, kHardwareScalesAttr, kPairedAttr};
 inline constexpr llvm::StringLiteral kCountAttrs[] = {kDeviceSharedBytesAttr,
                                                       kOffsetBitsAttr,
                                                       kContiguousAttr,
@@ -122,7 +130,7 @@ inline constexpr llvm::StringLiteral kCountAttrs[] = {kDeviceSharedBytesAttr,
                                                       kProducerWarpsAttr,
                                                       kResidentCtasAttr,
                                                       kEvenMaskAttr,
-                                                      kRepeatsAttr};
+                                                      kRepeatsAttr, kColumnAttr, kTensorColumnsAttr};
 
 } // namespace mlir::tile
 

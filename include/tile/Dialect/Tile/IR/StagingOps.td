@@ -94,10 +94,11 @@ def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["acc", "result"]>]> {
   }];
   let arguments = (ins Arg<AnyTypeOf<[Tile_Tensor, Tile_SliceType]>, "", [MemRead]>:$a,
                        Arg<Tile_SliceType, "", [MemRead]>:$b, Tile_Tensor:$acc,
-                       UnitAttr:$is_unsigned, UnitAttr:$async);
+                       Variadic<Tile_Tensor>:$scales, UnitAttr:$is_unsigned, UnitAttr:$async);
   let results = (outs Tile_Tensor:$result);
   let assemblyFormat = [{
-    (`unsigned` $is_unsigned^)? (`async` $async^)? $a `,` $b `,` $acc attr-dict
+    (`unsigned` $is_unsigned^)? (`async` $async^)? $a `,` $b `,` $acc
+    (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict
     `:` type($a) `,` qualified(type($b)) `->` type($result)
   }];
 }
@@ -128,11 +129,15 @@ def Tile_RolesOp : Tile_Op<"roles", [NoTerminator, SingleBlock, NoRegionArgument
                                      RecursiveMemoryEffects]> {
   let summary = "Internal. Splits a CTA into one thread that fills rings and the warps that compute";
   let description = [{
-    Both regions follow the same control flow. The producer holds no tiles, and runs in one of the
-    kernel's `tile.producer_warps`. Rings are made just before this op.
+    All regions follow the same control flow. The producer holds no tiles, and runs in the first of
+    the kernel's `tile.producer_warps`. Nor does the issuer, which is the second of those warps, and
+    starts the products in tensor memory. Rings are made just before this op.
   }];
-  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
-  let assemblyFormat = "attr-dict-with-keyword `producer` $producer `consumer` $consumer";
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer,
+                        MaxSizedRegion<1>:$issuer);
+  let assemblyFormat = [{
+    attr-dict-with-keyword `producer` $producer `consumer` $consumer (`issuer` $issuer^)?
+  }];
 }
 
 def Tile_RingOp : Tile_Op<"ring"> {
@@ -190,14 +195,23 @@ def Tile_BulkStoreOp : Tile_Op<"bulk_store", [MemoryEffects<[MemWrite]>]> {
   let hasVerifier = 1;
 }
 
+def Tile_RingCommitOp : Tile_RingStep<"ring_commit"> {
+  let summary = "Internal. Has a slot of sums become full when the products so far have ended";
+}
+
 def Tile_RingWaitOp : Tile_RingStep<"ring_wait"> {
   let summary = "Internal. Waits until the next slot is full";
+  let description = "If it is `passive`, another role does the waiting, and this one only counts.";
+  let arguments = (ins Tile_RingType:$ring, UnitAttr:$passive);
   let results = (outs I32:$slot);
 }
 
 def Tile_RingReleaseOp : Tile_RingStep<"ring_release"> {
   let summary = "Internal. Frees the oldest slot that was waited for";
-  let description = "With `proxy`, threads have read the slot, and the copy engine could overtake them.";
+  let description = [{
+    With `proxy`, threads have read the slot, and the copy engine could overtake them. A slot of
+    operands becomes free when the products so far have ended.
+  }];
   let arguments = (ins Tile_RingType:$ring, UnitAttr:$proxy);
 }
 

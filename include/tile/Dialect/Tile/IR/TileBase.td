@@ -39,6 +39,7 @@ def Tile_Dialect : Dialect {
     void addPlanOps();
     void addExchangeOps();
     void addStagingOps();
+    void addTensorMemoryOps();
   }];
 }
 
@@ -122,6 +123,12 @@ def Tile_TurnStep : I32EnumAttr<"TurnStep", "a step in taking turns", [
   let cppNamespace = "::mlir::tile";
 }
 
+def Tile_RingKind : I32EnumAttr<"RingKind", "what a ring carries", [
+    I32EnumAttrCase<"Loads", 0, "loads">, I32EnumAttrCase<"Operands", 1, "operands">,
+    I32EnumAttrCase<"Sums", 2, "sums">]> {
+  let cppNamespace = "::mlir::tile";
+}
+
 def Tile_Assumption : I32EnumAttr<"Assumption", "what a guard protects", [
     I32EnumAttrCase<"Narrow", 0, "narrow">, I32EnumAttrCase<"GridFits", 1, "grid_fits">,
     I32EnumAttrCase<"Bulk", 2, "bulk">, I32EnumAttrCase<"SmallValues", 3, "small_values">,
@@ -192,15 +199,40 @@ def Tile_SliceType : TypeDef<Tile_Dialect, "Slice"> {
   let assemblyFormat = "`<` $tile `of` qualified($parent) `>`";
 }
 
+class DefaultValuedEnumParameter<EnumInfo enum, string value> : EnumParameter<enum> {
+  let defaultValue = value;
+}
+
 def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
   let mnemonic = "ring";
   let summary = "ring";
   let description = [{
-    Internal. The barriers of a ring of slots that bulk copies fill, and a thread's places in it.
-    If the ring is `multicast`, a slot is free once every CTA of the cluster has released it.
+    Internal. The barriers of a ring of slots, and a thread's places in it. If the ring is
+    `multicast`, a slot is free once every CTA of the cluster has released it.
+
+    A ring of `loads` leads from bulk copies to the consumers. One of `operands` leads from those
+    copies to the issuer's products, and one of `sums` from these to the consumers.
   }];
-  let parameters = (ins "int64_t":$slots, "bool":$multicast);
-  let assemblyFormat = "`<` $slots `,` `multicast` `=` $multicast `>`";
+  let parameters = (ins "int64_t":$slots, "bool":$multicast,
+                        DefaultValuedEnumParameter<Tile_RingKind, "RingKind::Loads">:$kind);
+  let assemblyFormat = "`<` $slots `,` `multicast` `=` $multicast (`,` $kind^)? `>`";
+}
+
+def Tile_TensorMemoryType : TypeDef<Tile_Dialect, "TensorMemory"> {
+  let mnemonic = "tensor_memory";
+  let summary = "tensor memory";
+  let description = "Internal. A CTA's columns of tensor memory, and its queue of products.";
+}
+
+def Tile_TensorMatrixType : TypeDef<Tile_Dialect, "TensorMatrix"> {
+  let mnemonic = "tensor_matrix";
+  let summary = "matrix in tensor memory";
+  let description = [{
+    Internal. A matrix in tensor memory. Its layout has the level `lane`, for that memory's 128
+    lanes, and `offset`, for the elements along each of them.
+  }];
+  let parameters = (ins "::mlir::RankedTensorType":$tile, "::mlir::tile::LayoutAttr":$layout);
+  let assemblyFormat = "`<` $tile `in` qualified($layout) `>`";
 }
 
 def Tile_Element : Type<CPred<"::mlir::tile::isElementType($_self)">,

@@ -505,16 +505,32 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
     All three tiles have one rank. Axes before the last two are a batch, along which an operand of
     extent 1 is broadcast.
 
+    With `scales`, one for each operand, every run of elements along k is first multiplied by its
+    scale, and the product is that of `f32`s. A scale has its operand's shape but for k, where its
+    extent divides the operand's. All four may be any floats but `f64`. A constant 1 costs nothing.
+
     ```mlir
     %sum = tile.dot %a, %b, %acc : tensor<64x32xf16>, tensor<32x64xf16> -> tensor<64x64xf32>
+    %one = arith.constant dense<1.0> : tensor<64x1xf16>
+    %two = arith.constant dense<2.0> : tensor<2x64xf8E8M0FNU>
+    %scaled = tile.dot %a, %b, %acc scales(%one, %two : tensor<64x1xf16>, tensor<2x64xf8E8M0FNU>)
+        : tensor<64x32xf16>, tensor<32x64xf16> -> tensor<64x64xf32>
     ```
   }];
-  let arguments = (ins Tile_Tensor:$a, Tile_Tensor:$b, Tile_Tensor:$acc, UnitAttr:$is_unsigned,
-                       UnitAttr:$tf32, UnitAttr:$tf32x3);
+  let arguments = (ins Tile_Tensor:$a, Tile_Tensor:$b, Tile_Tensor:$acc,
+                       Variadic<Tile_Tensor>:$scales, UnitAttr:$is_unsigned, UnitAttr:$tf32,
+                       UnitAttr:$tf32x3);
   let results = (outs Tile_Tensor:$result);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$a, "::mlir::Value":$b, "::mlir::Value":$acc,
+                   CArg<"bool", "false">:$isUnsigned, CArg<"bool", "false">:$tf32,
+                   CArg<"bool", "false">:$tf32x3), [{
+      build($_builder, $_state, acc.getType(), a, b, acc, ValueRange(), isUnsigned, tf32, tf32x3);
+    }]>
+  ];
   let assemblyFormat = [{
     (`unsigned` $is_unsigned^)? (`tf32` $tf32^)? (`tf32x3` $tf32x3^)?
-    $a `,` $b `,` $acc attr-dict
+    $a `,` $b `,` $acc (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict
     `:` type($a) `,` type($b) `->` type($result)
   }];
   let hasVerifier = 1;

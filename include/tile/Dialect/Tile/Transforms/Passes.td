@@ -397,6 +397,21 @@ def TakeTurnsPass : Pass<"tile-take-turns", "::mlir::tile::KernelOp"> {
   }];
 }
 
+def UseTensorMemoryPass : Pass<"tile-use-tensor-memory", "::mlir::tile::KernelOp"> {
+  let summary = "Keep the sums of Blackwell's products in tensor memory, and have one warp issue them";
+  let description = [{
+    Until now each product has taken and given its sums as a tile. From here on they stay in tensor
+    memory from one product to the next, also round a loop, and are loaded only where arithmetic
+    needs them. A left operand or scales that are in registers get stored there.
+
+    A product that needs something from the consumers joins a queue: they hand it over, and later
+    await it. In a kernel with roles, the issuer gets a copy of the control flow and starts all
+    products. Otherwise the first warp does.
+
+    It needs `--tile-insert-barriers` to have run.
+  }];
+}
+
 def AddExchangeSpacePass : Pass<"tile-add-exchange-space", "::mlir::tile::KernelOp"> {
   let summary = "Give a program's CTAs a workspace, where they cannot read each other's memory";
   let description = [{

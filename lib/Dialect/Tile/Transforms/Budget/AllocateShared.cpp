@@ -8,6 +8,7 @@
 #include "tile/Dialect/Tile/Transforms/Passes.h"
 #include "tile/Planning/Phase.h"
 #include "tile/Planning/SharedSpace.h"
+#include "tile/Planning/TensorMemory.h"
 
 namespace mlir::tile {
 
@@ -50,6 +51,16 @@ LogicalResult checkNotCarried(LoopLikeOpInterface loop) {
   return success();
 }
 
+/// The hardware starts a CTA whether or not tensor memory has room for it. It would then wait for
+/// a neighbour, which may be waiting for it. So it asks for enough shared memory to keep it out.
+int64_t getLeastBytes(const Machine &machine) {
+  if (machine.tensorColumns == 0)
+    return 0;
+  const Multiprocessor &all = machine.chip.multiprocessor;
+  int64_t tooMany = (machine.chip.tensorColumns / getAllocatedColumns(machine.tensorColumns)) + 1;
+  return std::min((all.sharedBytes / tooMany) - all.reservedBytes + 1, machine.sharedBytes);
+}
+
 struct AllocateSharedPass : impl::AllocateSharedPassBase<AllocateSharedPass> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
@@ -78,7 +89,7 @@ struct AllocateSharedPass : impl::AllocateSharedPassBase<AllocateSharedPass> {
     Builder builder(kernel);
     for (auto [op, offset] : placement.offsets)
       op->setAttr(kSharedOffsetAttr, builder.getI64IntegerAttr(offset));
-    kernel->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(placement.totalBytes));
+    kernel->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(std::max(placement.totalBytes, getLeastBytes(machine))));
   }
 };
 

@@ -15,6 +15,7 @@
 #include "tile/Planning/Budget.h"
 #include "tile/Planning/Product.h"
 #include "tile/Planning/SharedSpace.h"
+#include "tile/Planning/TensorMemory.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -54,7 +55,8 @@ static int64_t countWarpRegisters(KernelOp kernel, int64_t threads) {
 bool tile::crowdsOutNeighbour(KernelOp kernel) {
   Machine machine = Machine::of(kernel);
   if (!machine.chip.hasGroupedProducts() || machine.residentCtas > 1 || machine.threads.ctas > 1 ||
-      machine.threads.warps != kGroupWarps || !hasArithmetic(kernel))
+      machine.threads.warps != kGroupWarps || !hasArithmetic(kernel) ||
+      !fitsTensorMemory(machine.chip, machine.tensorColumns, 2))
     return false;
   // Each buffer has one slot so far, and rings about double that.
   machine.residentCtas = 2;
@@ -77,18 +79,20 @@ bool tile::chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t)> countByte
     // The grid may be too small to bring the neighbours, and then a CTA has only its own slots.
     int64_t slots = kernel.getNumStages().value_or(ctas > 2 ? 4 : 2);
     return budget.sharedBytes >= countBytes(slots) && budget.launchRegisters >= atLaunch &&
-           budget.registers >= needed;
+           budget.registers >= needed && fitsTensorMemory(chip, machine.tensorColumns, ctas);
   };
+  // The producer, and the issuer if there is one.
+  int64_t fewest = machine.tensorColumns != 0 ? 2 : 1;
 
   bool isShared = false;
   if (warps <= kGroupWarps && machine.threads.ctas == 1 && hasArithmetic(kernel))
     for (int64_t ctas = kMaxResidentCtas; ctas > 1 && !isShared; --ctas)
       isShared =
-          (chip.hasRegisterHandoff && warps == kGroupWarps && fits(ctas, warps)) || fits(ctas, 1);
+          (chip.hasRegisterHandoff && warps == kGroupWarps && fits(ctas, warps)) || fits(ctas, fewest);
   if (!isShared) {
     // Registers move between whole groups, and one group alone already has all that it can use.
     machine.residentCtas = 1;
-    machine.producerWarps = chip.hasRegisterHandoff && warps > kGroupWarps ? kGroupWarps : 1;
+    machine.producerWarps = chip.hasRegisterHandoff && warps > kGroupWarps ? kGroupWarps : fewest;
     int64_t registers = Budget(machine).registers;
     if ((warps + machine.producerWarps) * chip.warpSize > chip.maxThreadsPerCta ||
         (!chip.hasRegisterHandoff && registers < chip.maxRegisters &&

@@ -13,6 +13,7 @@ namespace mlir::tile {
 SmallVector<Value> expand(TileBuilder &b, ReduceOp op);
 SmallVector<Value> expand(TileBuilder &b, ScanOp op);
 Value expand(TileBuilder &b, DotOp op);
+Value expandScales(TileBuilder &b, DotOp op);
 Value expand(TileBuilder &b, ReinterpretOp op);
 Value expand(TileBuilder &b, UnpackOp op);
 Value expand(TileBuilder &b, PackOp op);

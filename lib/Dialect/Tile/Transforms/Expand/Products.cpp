@@ -136,6 +136,8 @@ static Value extend(TileBuilder &b, Value tile, unsigned axis, int64_t depth) {
 }
 
 Value expand(TileBuilder &b, DotOp op) {
+  if (!op.getScales().empty())
+    return expandScales(b, op);
   if (op.getType().getRank() > 2)
     return expandBatch(b, op);
   if (op.getTf32x3())

@@ -49,7 +49,9 @@ struct TakeTurnsPass : impl::TakeTurnsPassBase<TakeTurnsPass> {
     KernelOp kernel = getOperation();
     if (failed(checkPhase(kernel, Phase::Ordered)))
       return signalPassFailure();
-    if (Machine::of(kernel).threads.warps <= kGroupWarps)
+    // A product in tensor memory is that of all the groups.
+    if (Machine machine = Machine::of(kernel);
+        machine.threads.warps <= kGroupWarps || machine.tensorColumns != 0)
       return;
     kernel.walk([](RolesOp roles) {
       bool hasTurns = false;

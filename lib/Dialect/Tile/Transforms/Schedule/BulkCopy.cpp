@@ -10,6 +10,7 @@
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
 #include "tile/Layout/Swizzle.h"
+#include "tile/Planning/Product.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -240,6 +241,9 @@ static bool isSharedEvenly(OpOperand &operand) {
   unsigned axis = operand.getOperandNumber();
   const Layout &sums = *findLayout(product.getType());
   int64_t extent = product.getType().getDimSize(axis);
+  // An instruction in tensor memory is cut off after the last column, but takes all of its rows.
+  if (ProductPlan plan = getProductPlan(product, Machine::of(product).chip); plan.usesTensorMemory())
+    return axis == kRight || extent % plan.instruction->m == 0;
   return sums.getCoordinate(sums.getThreadMap().reach(), axis) < getEvenPart(extent);
 }
 

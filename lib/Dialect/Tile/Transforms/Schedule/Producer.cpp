@@ -5,6 +5,7 @@
 // slots. That is safe because nothing that it reads is written by the kernel.
 
 #include "../Budget/Occupancy.h"
+#include "../Tensor/TensorBuilder.h"
 #include "BulkCopy.h"
 #include "ProducerSlice.h"
 #include "Rings.h"
@@ -100,8 +101,9 @@ public:
         loops.insert(group.wait->getParentOp());
       rewrite(group);
     }
-    for (Operation *loop : loops)
-      reorderProducts(cast<scf::ForOp>(loop), budget.registers, spare);
+    for (Operation *op : loops)
+      if (auto loop = cast<scf::ForOp>(op); !accumulateFreely(loop, roles))
+        reorderProducts(loop, budget.registers, spare);
     createProducer();
   }
 
@@ -207,6 +209,8 @@ private:
     Block &consumer = roles.getConsumer().emplaceBlock();
     consumer.getOperations().splice(consumer.end(), body->getOperations(), body->begin(),
                                     roles->getIterator());
+    for (Operation *memory : SmallVector<TensorMemoryOp>(consumer.getOps<TensorMemoryOp>()))
+      memory->moveBefore(roles);
     for (BulkGroup &group : groups)
       resizeBuffers(group, roles, 1);
   }
@@ -261,7 +265,7 @@ private:
     bool multicast =
         llvm::any_of(group.plans, [](const BulkPlan &plan) { return plan.sharers != 0; });
     builder.setInsertionPoint(roles);
-    Value ring = RingOp::create(builder, loc, RingType::get(loc.getContext(), slots, multicast));
+    Value ring = RingOp::create(builder, loc, RingType::get(loc.getContext(), slots, multicast, RingKind::Loads));
     bool isReadByThreads = llvm::any_of(buffers, [](Value buffer) {
       return llvm::any_of(buffer.getUsers(), llvm::IsaPred<LoadOp>);
     });
@@ -286,7 +290,8 @@ private:
     ProducerSlice slice(roles);
     SmallVector<Operation *> filling;
     roles.walk([&](Operation *op) {
-      if (!isa<RingAcquireOp, BulkLoadOp>(op))
+      auto acquire = dyn_cast<RingAcquireOp>(op);
+      if (acquire ? acquire.getRing().getType().getKind() == RingKind::Sums : !isa<BulkLoadOp>(op))
         return;
       SmallVector<Value> inputs(op->getOperands());
       llvm::erase_if(inputs, [](Value input) { return input.getDefiningOp<RingAcquireOp>(); });

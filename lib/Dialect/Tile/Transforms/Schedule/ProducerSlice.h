@@ -10,7 +10,7 @@
 
 namespace mlir::tile {
 
-/// The part of the launch that the producer repeats.
+/// The part of the launch that the producer, or the issuer, repeats.
 class ProducerSlice {
 public:
   explicit ProducerSlice(Operation *root) : root(root) {}
@@ -31,6 +31,7 @@ public:
     return true;
   }
 
+  /// Has the slice repeat an op with effects.
   void keep(Operation *op) { ops.insert(op); }
 
   /// Copies the slice's part of `block`, but for its terminator.
@@ -63,9 +64,9 @@ private:
       return false;
     if (owner->getNumRegions() == 0) {
       auto load = dyn_cast<LoadOp>(owner);
-      ops.insert(owner);
+      bool isKept = !ops.insert(owner).second || isa<SharedOp>(owner);
       llvm::append_range(work, owner->getOperands());
-      return (load ? !mayWrite(root, load.getArray()) : isMemoryEffectFree(owner)) &&
+      return (load ? !mayWrite(root, load.getArray()) : isKept || isMemoryEffectFree(owner)) &&
              addControl(owner->getParentOp(), work);
     }
     if (!addControl(owner, work))

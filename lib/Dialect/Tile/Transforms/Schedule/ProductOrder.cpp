@@ -43,11 +43,11 @@ static SmallVector<Operation *> getFilling(RingWaitOp wait) {
 
 /// Whether the product reads only registers and slots that a producer has filled.
 static bool readsRings(MmaOp product) {
-  return llvm::all_of(product->getOperands(), [](Value operand) {
+  return llvm::all_of(product->getOperands(), [&](Value operand) {
     auto slice = operand.getDefiningOp<SliceOp>();
     auto wait = slice ? slice.getOrigin().front().getDefiningOp<RingWaitOp>() : nullptr;
     return !slice ||
-           (wait && !slice.getType().getTile().getElementType().isFloat(8) &&
+           (wait && !isPromoted(product) &&
             llvm::none_of(wait->getUsers(), [](Operation *user) { return isa<StoreOp>(user); }));
   });
 }

@@ -10,6 +10,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
+#include "tile/Planning/TensorMemory.h"
 
 namespace mlir::tile {
 namespace {
@@ -20,11 +21,6 @@ SmallVector<SliceOp, 2> getSlices(MmaOp product) {
     if (auto slice = operand.getDefiningOp<SliceOp>())
       slices.push_back(slice);
   return slices;
-}
-
-/// An fp8 product's sum is promoted at once.
-bool isPromoted(MmaOp product) {
-  return product.getB().getType().getTile().getElementType().isFloat(8);
 }
 
 /// Whether `op` is a loop, and the buffer has the same contents throughout it.
@@ -52,12 +48,17 @@ bool isStoredEachStep(MmaOp product, Value buffer) {
          });
 }
 
+/// A product in tensor memory reads a copy of a left operand that is in registers.
+bool readsRegisters(MmaOp product) {
+  return isa<TensorType>(product.getA().getType()) && !findColumn(product);
+}
+
 /// The op that writes the registers of the left operand, if it is in registers.
 Operation *findWriter(MmaOp product) {
   Operation *op = product.getA().getDefiningOp();
   while (op && (keepsRegisters(op) || isa<MmaWaitOp>(op)))
     op = op->getOperand(0).getDefiningOp();
-  return isa<TensorType>(product.getA().getType()) ? op : nullptr;
+  return readsRegisters(product) ? op : nullptr;
 }
 
 bool fillsWords(Type tile) {
@@ -145,7 +146,11 @@ private:
                      [&](SliceOp slice) { return slice.getBuffer() == store.getArray(); }))
       return false;
     if (next && flight.value && next.getAcc() == flight.value && flight.value.hasOneUse())
-      return next->getAttr(kInstructionAttr) == flight.product->getAttr(kInstructionAttr);
+      return next->getAttr(kInstructionAttr) == flight.product->getAttr(kInstructionAttr) &&
+             findColumn(next) == findColumn(flight.product);
+    // In tensor memory, it would overwrite the result.
+    if (next && flight.value && findColumn(next) && findColumn(next) == findColumn(flight.product))
+      return false;
     if (flight.value && llvm::any_of(flight.value.getUsers(),
                                      [&](Operation *user) { return op->isAncestor(user); }))
       return false;
@@ -223,7 +228,7 @@ private:
             Operation *writer = findWriter(flight.product);
             // An operand that is carried, or made before the loop, may be copied at any point. And
             // one product in the queue is enough, so a second need not share the registers with it.
-            bool isWritten = isa<TensorType>(flight.product.getA().getType()) &&
+            bool isWritten = readsRegisters(flight.product) &&
                              (writer == op || !writer || writer->getBlock() != &block ||
                               (product && started > 0));
             return isWritten || !canPass(op, flight);
@@ -261,7 +266,7 @@ private:
         llvm::any_of(flights, [](Flight &flight) {
           return flight.value &&
                  (flight.value != flight.product.getAcc() || !flight.value.hasOneUse() ||
-                  isa<TensorType>(flight.product.getA().getType()));
+                  readsRegisters(flight.product));
         }))
       return false;
     OpBuilder builder(store);
@@ -282,6 +287,10 @@ private:
 };
 
 } // namespace
+
+bool isPromoted(MmaOp product) {
+  return product.getB().getType().getTile().getElementType().isFloat(8) && !findColumn(product);
+}
 
 bool onlyAccumulates(scf::ForOp loop, ArrayRef<CopyGroup> rings) {
   SmallVector<MmaOp> products;

@@ -82,6 +82,9 @@ void prefetchLoads(scf::ForOp loop);
 
 // ProductWaits.cpp.
 
+/// Whether it is an fp8 product whose narrow sum is promoted at once.
+bool isPromoted(MmaOp product);
+
 /// Whether the loop's grouped products only add to sums that it carries, from these rings.
 bool onlyAccumulates(scf::ForOp loop, ArrayRef<CopyGroup> rings);
 

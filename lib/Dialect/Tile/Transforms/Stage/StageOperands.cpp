@@ -1,5 +1,6 @@
 // Chooses each product's instruction, and puts its operands where that reads them.
 
+#include "../Tensor/Columns.h"
 #include "Slots.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -92,7 +93,7 @@ class Stager {
 public:
   explicit Stager(KernelOp kernel)
       : kernel(kernel), machine(Machine::of(kernel)), alignment(kernel), timeline(kernel),
-        writes(kernel), rewriter(kernel.getContext()) {}
+        writes(kernel), rewriter(kernel.getContext()), columns(machine.chip) {}
 
   void run() {
     layOutBuffers(kernel, alignment);
@@ -100,15 +101,16 @@ public:
     kernel.walk([&](DotOp dot) { dots.push_back(dot); });
     if (dots.empty())
       return;
-    // A fifth of the memory, or 32 KiB, is left for the scratch of collectives.
-    budget = machine.sharedBytes - std::min<int64_t>(machine.sharedBytes / 5, 32 << 10);
-    kernel.walk([&](SharedOp buffer) { budget -= getSharedBytes(buffer); });
+    budget = getOperandBudget(kernel);
+    isPaired = canPairProducts(dots, machine);
+    hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
     for (DotOp dot : dots)
       stage(dot);
     for (DotOp dot : llvm::reverse(dots))
       dot.erase();
+    columns.record(kernel, isPaired);
     readCopiesAgain();
     (void)runRegionDCE(rewriter, kernel->getRegions());
     kernel.walk([&](Block *block) { waitForCopies(*block); });
@@ -117,7 +119,11 @@ public:
 private:
   void stage(DotOp dot) {
     std::array operands = {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())};
-    ProductPlan plan = planProduct(dot, machine, {.allowGrouped = true, .wholeRows = isChained});
+    ProductPlan plan = planProduct(dot, machine, {.wholeRows = isChained, .paired = isPaired});
+    if (plan.usesTensorMemory() && !columns.hasRoom(dot, plan, /*withLeft=*/false)) {
+      plan = planProduct(dot, machine, {.allowGrouped = false, .wholeRows = isChained});
+      emitRemark(dot.getLoc()) << "tensor memory has no room for the sums; use smaller tiles";
+    }
     for (Operand &operand : operands)
       chooseRoute(operand, dot, plan);
     if (machine.chip.hasTensorMover && plan.instruction)
@@ -149,10 +155,13 @@ private:
   // Routes
   //===----------------------------------------------------------------------------------------===//
 
-  /// Grouped instructions transpose only 16-bit operands, and others need `simt.load_matrix` to.
+  /// `wgmma` transposes only 16-bit operands, and `tcgen05.mma` all but fp4. Others need
+  /// `simt.load_matrix` to.
   bool canRead(const ProductPlan &plan, Side side, unsigned contiguousAxis, int64_t bytes) const {
     if (!plan.instruction || contiguousAxis == getDepthAxis(side))
       return true;
+    if (plan.usesTensorMemory())
+      return plan.instruction->input != MatrixInput::ScaledFp4;
     return plan.isGrouped() ? bytes == 2 : machine.chip.hasLoadMatrix;
   }
 
@@ -164,7 +173,9 @@ private:
   bool canReadInPlace(Operand &operand, DotOp dot, const ProductPlan &plan) const {
     LoadOp load = operand.load;
     ArrayType type = load.getArray().getType();
-    if (!type.getLayout() || load.getMask() || !alignment.isWholeBlock(load))
+    // The CTAs of a pair must have their halves at one address.
+    if (!type.getLayout() || load.getMask() || !alignment.isWholeBlock(load) ||
+        plan.instruction->isPaired())
       return false;
     SmallVector<AxisIndex> indices = getAxisIndices(load);
     for (auto [axis, index] : llvm::enumerate(indices))
@@ -186,6 +197,15 @@ private:
                         [&](Operation &op) { return mayWrite(&op, load.getArray()); });
   }
 
+  /// Tensor memory gets a copy for each product, so it suits an operand that is new each time.
+  /// Scales have the first claim on it.
+  bool canTakeFromRegisters(DotOp dot, const ProductPlan &plan) const {
+    if (!plan.usesTensorMemory())
+      return canHoldLeftOperand(dot, plan, machine);
+    return !hasScales && dot.getA().getParentBlock() == dot->getBlock() &&
+           columns.hasRoom(dot, plan, /*withLeft=*/true);
+  }
+
   void chooseRoute(Operand &operand, DotOp dot, const ProductPlan &plan) const {
     int64_t depth = dot.getA().getType().getDimSize(1);
     if (operand.comesFromGlobal() && operand.load.fillsZero())
@@ -194,7 +214,7 @@ private:
       operand.route = Operand::InPlace;
     else if (plan.instruction
                  ? plan.isGrouped() && (operand.side == kRight || isTurnedProduct(operand.value) ||
-                                        !canHoldLeftOperand(dot, plan, machine))
+                                        !canTakeFromRegisters(dot, plan))
                  : depth > 2 * kScalarDepth)
       operand.route = Operand::Stored;
     if (operand.isStaged())
@@ -271,7 +291,7 @@ private:
     }
 
     int64_t depth = type.getDimSize(getDepthAxis(operand.side));
-    LinearMap ctas = plan.getOperandLayout(operand.side, depth)[Level::Cta];
+    LinearMap ctas = plan.getBufferCtas(operand.side, depth);
     int64_t local = matrix.getShape()[swizzle.axis] >>
                     llvm::popcount(ctas.reach() & matrix.getAxisMask(swizzle.axis));
     swizzle.rowBytes = std::max(std::min(swizzle.rowBytes, local * bytes), Swizzle::kChunkBytes);
@@ -395,6 +415,14 @@ private:
     return SliceOp::create(rewriter, loc, type, buffer, origin, transposed);
   }
 
+  SmallVector<Value> getScales(DotOp dot, const ProductPlan &plan) {
+    SmallVector<Value> scales;
+    for (auto [side, scale] : llvm::zip(std::array{kLeft, kRight}, dot.getScales()))
+      scales.push_back(convert(
+          scale, plan.getScaleLayout(side, getTileShape(scale.getType())[getDepthAxis(side)])));
+    return scales;
+  }
+
   Value multiplyInPlace(DotOp dot, MutableArrayRef<Operand> operands, Value acc,
                         const ProductPlan &plan) {
     Value a =
@@ -402,7 +430,10 @@ private:
             ? convert(dot.getA(), plan.getOperandLayout(kLeft, dot.getA().getType().getDimSize(1)))
             : getSlice(operands[kLeft], dot.getLoc());
     auto mma = MmaOp::create(rewriter, dot.getLoc(), a, getSlice(operands[kRight], dot.getLoc()),
-                             acc, dot.getIsUnsigned());
+                             acc, getScales(dot, plan), dot.getIsUnsigned());
+    if (plan.usesTensorMemory())
+      mma->setAttr(kColumnAttr, rewriter.getI64IntegerAttr(columns.claim(
+                                    dot, plan, operands[kLeft].route == Operand::Registers)));
     mma->setAttr(kInstructionAttr, rewriter.getStringAttr(plan.instruction->name));
     return mma;
   }
@@ -436,12 +467,14 @@ private:
     Location loc = dot.getLoc();
     int64_t depth = dot.getA().getType().getDimSize(1);
     int64_t step = depth;
-    if (operands[kLeft].isStaged() && operands[kRight].isStaged())
+    if (operands[kLeft].isStaged() && operands[kRight].isStaged() && dot.getScales().empty())
       step = std::min(depth, plan.instruction ? 2 * plan.instruction->k : kScalarDepth);
     auto multiply = [&](Value start, int64_t size, Value sum) -> Value {
       Value a = getRegisters(operands[kLeft], start, size, plan);
       Value b = getRegisters(operands[kRight], start, size, plan);
-      auto part = DotOp::create(rewriter, loc, a, b, sum, dot.getIsUnsigned(), dot.getTf32());
+      auto part = DotOp::create(rewriter, loc, sum.getType(), a, b, sum, getScales(dot, plan),
+                                dot.getIsUnsigned(), dot.getTf32());
+      part->setDiscardableAttrs(dot->getDiscardableAttrDictionary());
       if (plan.instruction)
         part->setAttr(kInstructionAttr, rewriter.getStringAttr(plan.instruction->name));
       return part;
@@ -518,7 +551,8 @@ private:
   Timeline timeline;
   Writes writes;
   IRRewriter rewriter;
-  bool isChained = false;
+  Columns columns;
+  bool isChained = false, isPaired = false, hasScales = false;
   int64_t budget = 0;
   /// Products that stage one operand in one way share the buffer.
   DenseMap<std::pair<Value, Type>, Value> buffers;
