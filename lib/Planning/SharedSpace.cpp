@@ -74,7 +74,8 @@ static llvm::MapVector<Operation *, Request> collectRequests(Operation *kernel,
       if (ArrayType type = shared.getType(); type.getLayout() && !type.getPadding())
         request.alignment = std::clamp(type.getMatrixBytes(), request.alignment, kSwizzleBytes);
     } else if (int64_t bytes = getSharedBytes(op)) {
-      requests[op] = {.bytes = bytes, .lifetime = timeline.of(isa<RingOp, TensorMemoryOp>(op) ? kernel : op)};
+      requests[op] = {.bytes = bytes,
+                      .lifetime = timeline.of(isa<RingOp, TensorMemoryOp>(op) ? kernel : op)};
     }
     for (MemoryUse use : getMemoryUses(op))
       if (auto buffer = use.root.getDefiningOp<SharedOp>())

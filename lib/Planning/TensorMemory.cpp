@@ -1,5 +1,5 @@
-// Where a product's matrices lie in tensor memory, as the PTX ISA's data path layouts A, D and F and
-// its layouts of scale factors have it.
+// Where a product's matrices lie in tensor memory, as the PTX ISA's data path layouts A, D and F
+// and its layouts of scale factors have it.
 
 #include "tile/Planning/TensorMemory.h"
 

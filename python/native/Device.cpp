@@ -93,7 +93,8 @@ static const Chip &getChip(const Device &self) {
 
 static nb::list listMatrixInstructions(const Chip &chip) {
   // In the order of `MatrixInput`.
-  constexpr const char *kInputs[] = {"f16", "bf16", "fp8", "int8", "tf32", "f32", "f64", "scaled fp8", "scaled fp4"};
+  constexpr const char *kInputs[] = {"f16", "bf16", "fp8",        "int8",      "tf32",
+                                     "f32", "f64",  "scaled fp8", "scaled fp4"};
   nb::list list;
   for (const MatrixInstruction &each : chip.getMatrixInstructions())
     list.append(nb::make_tuple(kInputs[llvm::to_underlying(each.input)], each.m, each.n, each.k));

@@ -198,6 +198,16 @@ def dot(a, b, acc, precision=None):
     return acc + (np.asarray(a, np.float64) @ np.asarray(b, np.float64)).astype(acc.dtype)
 
 
+def scaled_dot(a, a_scale, b, b_scale, acc):
+    def scaled(x, scale, axis):
+        x = np.asarray(x, np.float32)
+        if scale is None:
+            return x
+        return x * np.asarray(scale, np.float32).repeat(x.shape[axis] // scale.shape[axis], axis)
+
+    return dot(scaled(a, a_scale, 1), scaled(b, b_scale, 0), acc)
+
+
 def scan(tile, axis, combine, reverse=False, across=None, initial=None, exclusive=False):
     step, is_tuple = -1 if reverse else 1, isinstance(tile, tuple)
     parts = [np.moveaxis(part, axis, 0)[::step] for part in (tile if is_tuple else [tile])]

@@ -29,7 +29,10 @@ class RandomKernel(RandomLoops):
         self.extents_of_grid = self.pick([self.grid, ("rows", "columns")])
         self.body = []
         loops = [self.prologue_loop() for _ in range(self.pick([0, 0, 0, 1, 1, 2]))]
-        if self.oddly(0.9) or self.tidiness < 1:
+        self.is_tall = seed % 11 == 4
+        if seed % 13 == 5:
+            self.body += [self.scaled_loop()]
+        elif not self.is_tall and (self.oddly(0.9) or self.tidiness < 1):
             self.body += self.block(0, self.random.randint(1, 3 if self.multiplies else 6))
         else:
             self.body += [self.pick([self.product_loop, self.online_loop])(0)]
@@ -46,9 +49,9 @@ class RandomKernel(RandomLoops):
             "group": self.pick([None, None, 2, 3]),
             "index_bits": self.pick([None, None, None, 64]),
         }
-        if self.tidiness == 1:
+        if self.tidiness == 1 or self.is_tall:
             self.options["num_warps"] = self.pick([None, 4, 8, 8])
-            self.options["num_ctas"] = self.pick([None, None, 1, 2, 2, 4])
+            self.options["num_ctas"] = self.pick([2] if self.is_tall else [None, None, 1, 2, 2, 4])
 
     def source(self):
         rows, columns = self.extents_of_grid

@@ -7,6 +7,12 @@ from random_tiles import Statement
 
 
 class RandomLoops(RandomParts):
+    # Whether its loops' products have as many rows as a pair of CTAs takes.
+    is_tall = False
+
+    def rows(self, choices):
+        return self.size([256] if self.is_tall else choices)
+
     def snapshot(self, depth):
         """Other statements stand between a product and the loads of its operands."""
         factor, size = self.dtypes[2], self.size([16, 32, 64, 64])
@@ -74,7 +80,8 @@ class RandomLoops(RandomParts):
 
     def product_loop(self, depth):
         acc, k, factor = self.name("acc"), self.name("k"), self.dtypes[2]
-        m, n, inner = (self.size(s) for s in ([16, 64, 64, 128], [8, 32, 64, 128], [16, 32, 64]))
+        m = self.rows([16, 64, 64, 128])
+        n, inner = self.size([8, 32, 64, 128]), self.size([16, 32, 64])
         inner *= self.pick([1, 2]) if "8" in factor else 1
         outer = self.begin_loop()
         before, advances, writable, body = self.before, self.advances, self.writable, []
@@ -181,7 +188,7 @@ class RandomLoops(RandomParts):
         """Products with arithmetic between them, as in attention's forward and backward passes."""
         acc, top, total, k = self.name("acc"), self.name("t"), self.name("t"), self.name("k")
         scores, weights, right, new = (self.name("t") for _ in range(4))
-        m, n, d = (self.size(s) for s in ([16, 64, 128, 128], [32, 64, 64], [32, 64]))
+        m, n, d = self.rows([16, 64, 128, 128]), self.size([32, 64, 64]), self.size([32, 64])
         factor, outer = self.dtypes[2], self.begin_loop()
         zeros, left = self.zeros((m, n), factor), self.name("t")
         wide = repr("int32" if "int" in factor else "float64" if "64" in factor else "float32")
@@ -232,6 +239,44 @@ class RandomLoops(RandomParts):
         starts = [f"{name} = tw.full(({m},), 0, {wide})" for name in (top, total)]
         header = "\n".join([*starts, f"{acc} = {self.zeros((m, d), factor)}", "if True:"])
         return Statement(header, ([*before, loop, *after],))
+
+    def scaled_loop(self):
+        """Products with block scales, mostly in a format that some chips have instructions for."""
+        acc, k, outer = self.name("acc"), self.name("k"), self.begin_loop()
+        m, n = self.rows([16, 64, 128, 128, 128]), self.size([8, 16, 32, 64, 128])
+        inner = self.pick([32, 64, 64, 128, 128, 96])
+        fp8, fp4, power = self.pick(["float8_e4m3fn", "float8_e5m2"]), "uint8", "float8_e8m0fnu"
+        usual = self.pick([(fp8, power, 32), (fp4, power, 32), (fp4, "float8_e4m3fn", 16)])
+
+        def load(rows, columns, dtype):
+            extents = [rows - self.pick([0, 0, 3]), 4 * columns - self.pick([0, 0, 1])]
+            array = self.new_array(extents, dtype, "input")
+            return f"{array.name}[tw.span(0, {rows}), tw.span({k} * {columns}, {columns})]"
+
+        def operand(rows, suffix):
+            dtype, kind, run = usual
+            if self.chance(0.15):
+                dtype = self.pick([fp8, fp4, "bfloat16", "float16", "float32", "int8"])
+            if self.chance(0.15):
+                kind, run = self.pick([power, None, "float16"]), self.pick([1, 8, 32, inner])
+            tile = load(rows, inner // (1 + (dtype == fp4)), dtype)
+            tile = f"tw.unpack({tile}, 'float4_e2m1fn')" if dtype == fp4 else tile
+            scale = f"({load(rows, inner // run, 'int16')} % 3)"
+            if kind == power:
+                scale = f"({scale} + 126).astype('uint8').view({power!r}){suffix}"
+            else:
+                scale = kind and f"{scale}.astype({kind!r}){suffix}"
+            return f"{tile}{suffix}, {scale}"
+
+        body = [
+            Statement(f"{acc} = tw.scaled_dot({operand(m, '')}, {operand(n, '.T')}, {acc})")
+            for _ in range(self.pick([1, 1, 1, 2]))
+        ]
+        body += [Statement(f"{acc} = -{acc}")] * self.chance(0.15)
+        loop = Statement(f"for {k} in range({self.pick(self.trips)}):", (body,))
+        block = [loop, self.output(acc, (m, n), "float32")]
+        self.scope = outer
+        return Statement(f"{acc} = tw.full({(m, n)}, 0, 'float32')\nif True:", (block,))
 
     def running_sum(self, depth):
         """A loop of plain loads, which may be fetched a step early unless it writes them too."""

@@ -24,7 +24,8 @@ WIDE_LOAD = (
     r"ld\.global\S*\.v(4\.b32|2\.b64)|cp\.async\.(cg|bulk)"
     r"|buffer_load_(dwordx4|b128)|tensor_load_to_lds"
 )
-MATRIX_UNIT = {"sm_90a": "wgmma", "sm_": "mma.sync", "gfx9": "v_mfma", "gfx1": "v_wmma"}
+MATRIX_UNIT = {"sm_90a": "wgmma", "sm_100a": "tcgen05.mma", "sm_103a": "tcgen05.mma"}
+MATRIX_UNIT |= {"sm_": "mma.sync", "gfx9": "v_mfma", "gfx1": "v_wmma"}
 # For this chip, ptxas takes more registers for `mma.sync` than for any other.
 SPILLED_BYTES = {
     "_attention for sm_100": 32,

@@ -63,7 +63,41 @@ def launch_everything():
 
 
 def test_every_chip_has_a_card():
-    assert {TARGETS.get(card.chip, card.chip) for card in CARDS.values()} == set(_native.TARGETS)
+    assert {TARGETS.get(card.chip, card.chip) for card in CARDS.values()} == {
+        target for target in _native.TARGETS if target not in ("sm_100a", "sm_103a", "sm_120a")
+    }
+
+
+def explain_readme():
+    launch_readme()
+    names = runpy.run_path("program.py")
+    print(names["matmul"].explain(*(names[name] for name in "abc")))
+
+
+@pytest.mark.parametrize("name", ["B200", "RTX 5090"])
+def test_an_untried_target_is_asked_for_or_earned(tmp_path, name):
+    card, cache = CARDS[name], {"TILEWRIGHT_CACHE_DIR": str(tmp_path / "cache")}
+    plain, best = card.chip, f"{card.chip}a"
+
+    def find_default(card):
+        text = "\n".join(call_on(card, tmp_path, explain_readme, **cache))
+        target = re.search(r"^matmul for (\w+)", text, re.MULTILINE)[1]
+        assert (f"`tile-doctor --target {best}` checks it" in text) == (target == plain)
+        return target
+
+    def consult(passes, *flags):
+        """The stand-in computes nothing, so the checks' outcome is given."""
+        script = f"import tilewright._doctor as d; d._check = lambda *_: {passes}; d.main({flags})"
+        return stand_in.run_on(card, tmp_path, "-c", script, **cache).stdout
+
+    assert call_on(card, tmp_path, launch_readme, best, **cache)[-1].split()[:2] == ["2", best]
+    assert f"--target {best}" in consult(True)
+    consult(True, "--target", best, "--only", "products")
+    assert find_default(card) == plain
+    assert f"{best} is the default" in consult(True, "--target", best)
+    assert (find_default(card), find_default(card._replace(version=13010))) == (best, plain)
+    assert f"{best} is not the default" in consult(False, "--only", "products")
+    assert find_default(card) == plain
 
 
 @pytest.mark.parametrize("name", CARDS)

@@ -25,6 +25,7 @@ import tilewright as tw
 
 SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_RANDOM_KERNELS", "0:78").split(":")))
 TARGETS = ("sm_90a", "sm_80", "gfx942", "gfx1250") * 2 + ("sm_90a", "gfx950", "sm_90a", "gfx1201")
+TARGETS += ("sm_100a", "sm_103a", "sm_100a", "sm_120a")
 IMPORTS = """\
 import tilewright as tw
 

@@ -11,6 +11,7 @@ from typing import Literal
 from . import _native
 from ._definition import Entry
 from ._errors import CompileError
+from ._trust import advise
 
 _STAGES = {"tile": _native.Format.TILE, "llvm": _native.Format.LLVM, "asm": _native.Format.ASM}
 
@@ -80,6 +81,11 @@ class Explanation:
         }
         lines = [f"{self._name} for {self._program.target}"]
         lines += [f"  {label:<15}{text}" for label, text in rows.items() if text]
+
+        if self._program.target == self._entry.device.target and (
+            advice := advise(self._entry.device)
+        ):
+            lines.append(f"  {advice}")
 
         by_line: dict[tuple[str, int] | None, list[str]] = {}
         for message, chain in self._variant.notes:

@@ -7,6 +7,7 @@ from typing import Any
 from . import _native
 from ._arrays import CUDA, CUDA_MANAGED, HOST, PINNED, ROCM, Home, describe_home
 from ._errors import LaunchError
+from ._trust import apply_verdict
 
 # GPUs by their home, and simulators by their default target, their seed and whether they check.
 _opened: dict[Home | tuple[str, int, bool], _native.Device] = {}
@@ -20,7 +21,7 @@ def open_device(home: Home, *, check: bool = False) -> _native.Device:
         return _opened.get(key) or _opened.setdefault(key, _native.Device.simulator(*key))
     if kind in (CUDA, ROCM):
         open_gpu = _native.Device.cuda if kind == CUDA else _native.Device.hip
-        return _opened.get(home) or _opened.setdefault(home, open_gpu(ordinal))
+        return _opened.get(home) or _opened.setdefault(home, apply_verdict(open_gpu(ordinal)))
     raise LaunchError(
         f"kernels cannot be launched on {describe_home(home)}; "
         "they run on NVIDIA and AMD GPUs, and on the simulator for arrays on the CPU"

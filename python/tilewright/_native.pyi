@@ -39,6 +39,9 @@ def import_triton(
 def rank_cuda_targets(capability: int, shared_bytes: int) -> list[str]:
     """The chips whose code an NVIDIA GPU runs, the best first."""
 
+def find_tried_target(targets: Sequence[str]) -> str:
+    """The first of such chips whose instructions have all run on some GPU."""
+
 @final
 class Chip:
     """A row of the table of chips. Its fields are those of include/tile/Target/Chip.h."""
@@ -53,6 +56,7 @@ class Chip:
     has_async_copy: Final[bool]
     has_bulk_copy: Final[bool]
     has_bulk_multicast: Final[bool]
+    tensor_columns: Final[int]
     has_tensor_mover: Final[bool]
     has_narrow_fp8_sums: Final[bool]
     has_grouped_products: Final[bool]
@@ -85,6 +89,8 @@ class Device:
     def hip(ordinal: int) -> Device: ...
     @staticmethod
     def simulator(target: str, seed: int, check: bool) -> Device: ...
+    def trust(self) -> None:
+        """Makes a GPU's best target its default, even if that is untried."""
     @property
     def target(self) -> str: ...
     @property

@@ -17,6 +17,7 @@ tile_tool(tile-unit-tests
   Simulator/MemoryTest.cpp
   Simulator/ModelTest.cpp
   Simulator/OrderTest.cpp
+  Simulator/TensorMemoryTest.cpp
   ToolchainTest.cpp
   LINK
   GTest::gtest_main

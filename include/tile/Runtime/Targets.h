@@ -31,9 +31,10 @@ struct CudaTarget {
 /// The most capable first.
 inline constexpr CudaTarget kCudaTargets[] = {
     {"sm_103a", 103, true, 232448, true}, {"sm_100a", 100, true, 232448, true},
-    {"sm_120a", 120, true, 101376, true},
-    {"sm_90a", 90, true, 232448}, {"sm_100", 100, false, 232448}, {"sm_120", 120, false, 101376},
-    {"sm_89", 89, false, 101376}, {"sm_80", 80, false, 166912},   {"sm_86", 86, false, 101376},
+    {"sm_120a", 120, true, 101376, true}, {"sm_90a", 90, true, 232448},
+    {"sm_100", 100, false, 232448},       {"sm_120", 120, false, 101376},
+    {"sm_89", 89, false, 101376},         {"sm_80", 80, false, 166912},
+    {"sm_86", 86, false, 101376},
 };
 
 /// An hsaco runs on its own chip alone.

@@ -66,9 +66,9 @@ Values lower(ScalarBuilder &b, TensorFenceOp op) {
 }
 
 Values lower(ScalarBuilder &b, TensorCommitOp op) {
-  return call(b, Twine(op.getMulticast() ? "commit.mc.shared" : "commit.shared") +
-                     getGroup(op.getPaired()),
-              op->getOperands());
+  return call(
+      b, Twine(op.getMulticast() ? "commit.mc.shared" : "commit.shared") + getGroup(op.getPaired()),
+      op->getOperands());
 }
 
 /// The PTX ISA's instruction descriptor. Each family of kinds numbers its formats from 0.
@@ -133,7 +133,8 @@ Values lower(ScalarBuilder &b, ScaledMmaOp op) {
   Values operands(op->getOperands().drop_back(2));
   // The first lanes of each quad give the scales.
   for (Value scales : {op.getAScales(), op.getBScales()})
-    operands.append({scales, b.integer(b.getI16Type(), op.getByte()), b.integer(b.getI16Type(), 0)});
+    operands.append(
+        {scales, b.integer(b.getI16Type(), op.getByte()), b.integer(b.getI16Type(), 0)});
   return takeFields(b, name, op.getResultTypes(), operands);
 }
 

@@ -7,8 +7,7 @@
 
 namespace mlir::tile {
 
-simt::OperandKind getKind(const MatrixInstruction &instruction, Type element,
-                                 bool isUnsigned) {
+simt::OperandKind getKind(const MatrixInstruction &instruction, Type element, bool isUnsigned) {
   using Kind = simt::OperandKind;
   if (instruction.input == MatrixInput::ScaledFp4)
     return Kind::E2M1;

@@ -266,8 +266,14 @@ private:
   }
 
   SharedOperand describe(SliceType slice, ValueRange address, Side side) {
-    return {e, slice, address.front(), side, instruction, plan.accumulator,
-            plan.accumulator.getThreadMap(), getFirstOfWarp(e)};
+    return {e,
+            slice,
+            address.front(),
+            side,
+            instruction,
+            plan.accumulator,
+            plan.accumulator.getThreadMap(),
+            getFirstOfWarp(e)};
   }
 
   SmallVector<unsigned> getSums(Point corner) const {

@@ -4,8 +4,9 @@
 // the copy engine has delivered them. *Empty* completes when each consumer warp has released the
 // slot.
 //
-// Where the issuer is at one end of a ring, the end of its products arrives in its place. In a pair,
-// the first CTA's issuer acts for both, and the other only tells it when a slot there is full.
+// Where the issuer is at one end of a ring, the end of its products arrives in its place. In a
+// pair, the first CTA's issuer acts for both, and the other only tells it when a slot there is
+// full.
 
 #include "Addressing.h"
 #include "Patterns.h"
@@ -77,9 +78,8 @@ static Replacements lowerRing(RingOp op, Operands<RingOp> /*in*/, Emitter &e) {
   auto initialise = [&](int64_t fillers) {
     for (int64_t slot = 0; slot < type.getSlots(); ++slot) {
       e.create<simt::MbarrierInitOp>(ring.getFull(e.i32(slot)), fillers);
-      e.create<simt::MbarrierInitOp>(ring.getEmpty(e.i32(slot)),
-                                     (isOperands ? 1 : threads.warps) *
-                                         (isShared ? threads.ctas : 1));
+      e.create<simt::MbarrierInitOp>(ring.getEmpty(e.i32(slot)), (isOperands ? 1 : threads.warps) *
+                                                                     (isShared ? threads.ctas : 1));
     }
     return Registers();
   };

@@ -67,7 +67,8 @@ private:
   static LinearMap getAddresses(TensorMatrixType matrix) {
     LinearMap addresses;
     for (uint32_t place : getTensorPlaces(matrix))
-      addresses.append(place % (1 << kTensorLaneBits) << kLaneShift | place >> kTensorLaneBits >> 2);
+      addresses.append(place % (1 << kTensorLaneBits) << kLaneShift |
+                       place >> kTensorLaneBits >> 2);
     return addresses;
   }
 
@@ -99,9 +100,9 @@ static Replacements lowerLoad(TensorLoadOp op, Operands<TensorLoadOp> in, Emitte
   e.create<simt::TensorFenceOp>(/*after=*/true);
   // Only sums are loaded, each of which is a word.
   transfer.forEach([&](Value address, ArrayRef<unsigned> registers) {
-    auto load = e.create<simt::TensorLoadOp>(
-        SmallVector<Type>(registers.size(), e.builder.getI32Type()), address,
-        transfer.getBlockColumns());
+    auto load =
+        e.create<simt::TensorLoadOp>(SmallVector<Type>(registers.size(), e.builder.getI32Type()),
+                                     address, transfer.getBlockColumns());
     for (auto [reg, word] : llvm::zip_equal(registers, load.getResults()))
       values[reg] = e.unpack(word, element).front();
   });
@@ -113,8 +114,8 @@ static Replacements lowerStore(TensorStoreOp op, Operands<TensorStoreOp> in, Emi
   Type tile = op.getValue().getType();
   Transfer transfer(e, tile, op.getMatrix().getType(), in.getMatrix().front());
   // Of the warps that hold the same elements and reach the same lanes, the first stores them.
-  int64_t replicas = ((*findLayout(tile))[Level::Warp].zeroBits() & -kGroupWarps) *
-                     e.machine.threads.lanes;
+  int64_t replicas =
+      ((*findLayout(tile))[Level::Warp].zeroBits() & -kGroupWarps) * e.machine.threads.lanes;
   Value isFirst = e.compare(arith::CmpIPredicate::eq, e.bitAnd(getFirstOfWarp(e), replicas), 0);
   e.when(isFirst, [&] {
     e.create<simt::TensorFenceOp>(/*after=*/true);

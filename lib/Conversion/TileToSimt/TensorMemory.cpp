@@ -93,7 +93,8 @@ static Replacements lowerMemory(TensorMemoryOp op, Operands<TensorMemoryOp> /*in
   Type i32 = e.builder.getI32Type();
   SmallVector<Value> values = {
       e.sharedAddress(op->getAttrOfType<IntegerAttr>(kSharedOffsetAttr).getInt()),
-      e.create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(op.getContext()), i32, e.i32(1)), {}};
+      e.create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(op.getContext()), i32, e.i32(1)),
+      {}};
   Memory memory(e, values);
   e.create<LLVM::StoreOp>(e.i32(0), memory.counter);
   e.when(isAmongFirst(e, 1), [&] {
@@ -201,9 +202,9 @@ static Replacements lowerMma(TensorMmaOp op, Operands<TensorMmaOp> in, Emitter &
   Memory memory(e, in.getMemory());
   Value ticket = op.getTicket() ? in.getTicket().front() : Value(), isIssuer = isPairLeader(e);
   if (op.getByConsumer())
-    isIssuer = e.both(
-        isIssuer, e.compare(CmpIPredicate::eq,
-                            e.bitAnd(getFirstOfWarp(e), e.machine.threads.perCta() - 1), 0));
+    isIssuer =
+        e.both(isIssuer, e.compare(CmpIPredicate::eq,
+                                   e.bitAnd(getFirstOfWarp(e), e.machine.threads.perCta() - 1), 0));
   e.when(isIssuer, [&] {
     if (ticket)
       memory.wait(memory.getReady(ticket), ticket);

@@ -174,7 +174,7 @@ constexpr StringLiteral kMakeBuffer = "llvm.amdgcn.make.buffer.rsrc.";
 static std::optional<Model> findModel(StringRef name) {
   for (auto find : {findLaneModel, findBarrierModel, findCopyModel, findMoverModel, findMatrixModel,
                     findGroupMatrixModel, findScaledMatrixModel, findTensorMemoryModel,
- findTensorMatrixModel, findNumberModel})
+                    findTensorMatrixModel, findNumberModel})
     if (std::optional<Model> model = find(name))
       return model;
   return std::nullopt;

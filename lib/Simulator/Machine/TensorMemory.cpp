@@ -82,9 +82,10 @@ void TensorMemory::use(Thread &thread, const Site &site, const TensorOperationRe
         return column >= allocation.column &&
                column + columns <= allocation.column + allocation.columns;
       }))
-    thread.fail(site, llvm::formatv("out-of-bounds {0} of {1} columns of tensor memory, at lane {2} "
-                                    "and column {3}",
-                                    kNames[operation->kind], columns, lane, column));
+    thread.fail(site,
+                llvm::formatv("out-of-bounds {0} of {1} columns of tensor memory, at lane {2} "
+                              "and column {3}",
+                              kNames[operation->kind], columns, lane, column));
   // Neighbouring columns mostly have the same history.
   const TensorOperation *cleared = operation.get();
   auto check = [&](const TensorOperationRef &earlier) {
@@ -102,8 +103,8 @@ void TensorMemory::use(Thread &thread, const Site &site, const TensorOperationRe
                   llvm::formatv("the earlier {0}, by warp {1} of CTA {2}", kNames[earlier->kind],
                                 earlier->thread->id / 32, earlier->thread->cta->id));
   };
-  for (History &history : llvm::MutableArrayRef(histories).slice(
-           size_t(lane) / kBand * kColumns + column, columns)) {
+  for (History &history :
+       llvm::MutableArrayRef(histories).slice(size_t(lane) / kBand * kColumns + column, columns)) {
     check(history.write);
     if (writes) {
       llvm::for_each(history.reads, check);

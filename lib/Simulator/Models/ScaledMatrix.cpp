@@ -34,7 +34,8 @@ static void multiplyScaled(Thread &thread, const Site &site, uint32_t *words) {
     const Product &product = site.product;
     llvm::MutableArrayRef<Thread> lanes = thread.warp->lanes;
     auto getOperands = [&](uint32_t lane) {
-      return std::bit_cast<Operands>(*reinterpret_cast<std::array<uint32_t, 16> *>(lanes[lane].words));
+      return std::bit_cast<Operands>(
+          *reinterpret_cast<std::array<uint32_t, 16> *>(lanes[lane].words));
     };
     Operands first = getOperands(0);
     if ((first.scaleA.byte | first.scaleB.byte) % site.form || first.scaleA.byte > 3 ||
@@ -86,7 +87,8 @@ std::optional<Model> findScaledMatrixModel(llvm::StringRef name) {
   if (!name.consume_front("llvm.nvvm.mma.block.scale.m16n8"))
     return std::nullopt;
   auto getModel = [](uint32_t scales, Number a = E4M3, Number b = E4M3) {
-    return Model(multiplyScaled, {.form = scales, .product = {16, 8, scales > 1 ? 64U : 32U, a, b}});
+    return Model(multiplyScaled,
+                 {.form = scales, .product = {16, 8, scales > 1 ? 64U : 32U, a, b}});
   };
   return llvm::StringSwitch<std::optional<Model>>(name)
       .Case("k32.row.col.mxf8f6f4.scale.1x.f32.e4m3.e4m3.f32.ue8m0", getModel(1))

@@ -29,7 +29,9 @@ struct Instruction {
         scales{words[8], words[10]}, ctas(words[site.operandWords - 2]),
         kind(site.form & kKindMask ? site.form & kKindMask : words[8]),
         readsTensorMemory(site.form & kFromTensorMemory), m(field(24, 5) << 4),
-        n(field(17, 6) << 3), k(kind >= kMxF4 ? 64 : kind == kF16 ? 16 : 32) {
+        n(field(17, 6) << 3), k(kind >= kMxF4  ? 64
+                                : kind == kF16 ? 16
+                                               : 32) {
     // Sparsity, saturation, negation, shifts and the reserved bits.
     uint32_t others = isScaled() ? 0x8700604F : 0xE080604F;
     bool hasSums = isScaled() ? field(23, 1) == (kind != kNvF4) : field(4, 2) == 1U + (kind == kI8);
@@ -42,15 +44,18 @@ struct Instruction {
     if (kind == kI8 && (n > 32 || ctas > 1))
       step = 16 * ctas;
     if ((m != 128 * ctas && (m != 64 || ctas > 1 || isScaled())) || n == 0 || n > 256 || n % step)
-      thread.fail(site, llvm::formatv("the simulator knows no tcgen05.mma of the shape m{0}n{1}k{2} "
-                                      "for {3} CTAs",
-                                      m, n, k, ctas));
+      thread.fail(site,
+                  llvm::formatv("the simulator knows no tcgen05.mma of the shape m{0}n{1}k{2} "
+                                "for {3} CTAs",
+                                m, n, k, ctas));
     if ((isTransposed(0) && readsTensorMemory) ||
         (kind >= kMxF4 && (isTransposed(0) || isTransposed(1))))
       thread.fail(site, "tcgen05.mma cannot transpose this operand");
   }
 
-  uint32_t field(uint32_t first, uint32_t count) const { return bits >> first & ((1 << count) - 1); }
+  uint32_t field(uint32_t first, uint32_t count) const {
+    return bits >> first & ((1 << count) - 1);
+  }
   bool isScaled() const { return kind >= kMxF8; }
   uint32_t getBytes() const { return kind == kF16 ? 2 : 1; }
 
@@ -113,9 +118,10 @@ public:
       return readShared(0, rows, to);
     if (instruction.a[0] >> 16 != instruction.sums >> 16)
       thread.fail(site, "A and the sums of a tcgen05.mma must start at the same lane");
-    visitRows(instruction.a[0], kDepthBytes / 4, /*writes=*/false, [&](size_t row, uint32_t *words) {
-      decodeNumbers(0, words, instruction.k, to + row * instruction.k);
-    });
+    visitRows(instruction.a[0], kDepthBytes / 4, /*writes=*/false,
+              [&](size_t row, uint32_t *words) {
+                decodeNumbers(0, words, instruction.k, to + row * instruction.k);
+              });
   }
 
   /// Row or column i has its scales in lane i % 32 of column i / 32, and again in each further 32

@@ -1,4 +1,5 @@
-// The `tcgen05` instructions that a whole warp executes: allocation, loads, stores, waits and fences.
+// The `tcgen05` instructions that a whole warp executes: allocation, loads, stores, waits and
+// fences.
 
 #include "Machine/Access.h"
 #include "Models/Fragments.h"
@@ -59,10 +60,11 @@ static void transfer(Thread &thread, const Site &site, uint32_t *words) {
     uint32_t lanes = site.bits == 32 ? 32 : 16, columns = site.form * site.bits / 32;
     uint32_t own = thread.id / 32 % 4 * 32;
     if (lane < own || lane + lanes > own + 32)
-      thread.fail(site, llvm::formatv("warp {0} reaches only lanes {1} to {2} of tensor memory, but "
-                                      "{3} lanes {4} to {5}",
-                                      thread.id / 32, own, own + 31, kIsStore ? "writes" : "reads",
-                                      lane, lane + lanes - 1));
+      thread.fail(site,
+                  llvm::formatv("warp {0} reaches only lanes {1} to {2} of tensor memory, but "
+                                "{3} lanes {4} to {5}",
+                                thread.id / 32, own, own + 31, kIsStore ? "writes" : "reads", lane,
+                                lane + lanes - 1));
     if (words[site.operandWords - 1])
       thread.fail(site, "the simulator does not model packing in tensor memory");
     for (Thread &other : thread.warp->lanes)

@@ -10,7 +10,7 @@ from .. import _native
 from .._arrays import CUDA, HOST, ROCM, Home
 from . import _collectives, _memory, _numbers, _products
 from ._isolation import Stopped, isolated
-from ._system import Choice, Finding, examine
+from ._system import Choice, Finding, conclude, examine
 from ._trial import Check, Outcome, run_checks
 
 CHECKS: tuple[Check, ...] = (
@@ -69,7 +69,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         if problems or not choice:
             print(f"\n{_count(problems, 'problem')} must be mended before kernels can run.")
             return 1
-        return int(bool(checks) and not _check(checks, choice, flags.repeat, flags.timeout))
+        has_passed = not checks or _check(checks, choice, flags.repeat, flags.timeout)
+        # One failure is enough to distrust a target, but it takes every check to trust it.
+        if choice.home != HOST and (len(checks) == len(CHECKS) or not has_passed):
+            for item in isolated(conclude, (choice, has_passed), flags.timeout):
+                if isinstance(item, Finding):
+                    _print_row(item.label, item.text)
+        return int(not has_passed)
     except KeyboardInterrupt:
         return 130
 

@@ -56,10 +56,10 @@ def _check_product(
 
 
 @tw.kernel
-def _chain(q: tw.Array, k: tw.Array, v: tw.Array, out: tw.Array) -> None:
-    for i in tw.grid(tw.cdiv(len(q), 64)):
-        m, d = tw.span(i * 64, 64), tw.span(0, 64)
-        queries, acc = q[m, d], tw.zeros((64, 64), tw.float32)
+def _chain(q: tw.Array, k: tw.Array, v: tw.Array, out: tw.Array, ROWS: tw.Const) -> None:
+    for i in tw.grid(tw.cdiv(len(q), ROWS)):
+        m, d = tw.span(i * ROWS, ROWS), tw.span(0, 64)
+        queries, acc = q[m, d], tw.zeros((ROWS, 64), tw.float32)
         for start in range(0, len(k), 32):
             n = tw.span(start, 32)
             scores = tw.dot(queries, k[n, d].T)
@@ -69,11 +69,12 @@ def _chain(q: tw.Array, k: tw.Array, v: tw.Array, out: tw.Array) -> None:
 
 def _check_chain(trial: Trial) -> None:
     q, k, v = (trial.integers(3, (n, 64), np.float16) for n in (64 * trial.programs - 3, 160, 160))
-    out = np.zeros(q.shape, np.float32)
-    trial.run(_chain, q, k, v, out)
     scores = _exactly(q, k.T).reshape(len(q), -1, 32)
     weights = (scores - scores.max(2, keepdims=True)).reshape(len(q), -1)
-    expect("the product", out, _exactly(weights, v))
+    for rows in 64, 128:
+        out = np.zeros(q.shape, np.float32)
+        trial.run(_chain, q, k, v, out, rows)
+        expect("the product", out, _exactly(weights, v))
 
 
 @tw.kernel
@@ -96,6 +97,44 @@ def _check_gather(trial: Trial) -> None:
     expect("the product", c, _exactly(a[rows], b))
 
 
+def _numbers(x: tw.Array, rows: tw.Span, step: int) -> tw.Tile:
+    if x.dtype == tw.uint8:
+        return tw.unpack(x[rows, tw.span(step * 128, 128)], tw.float4_e2m1fn)
+    return x[rows, tw.span(step * 256, 256)]
+
+
+@tw.kernel
+def _scale(
+    a: tw.Array, sa: tw.Array, b: tw.Array, sb: tw.Array, c: tw.Array, TILE: tw.Const
+) -> None:
+    rows, columns, runs = TILE
+    for i in tw.grid(tw.cdiv(len(c), rows)):
+        m, n = tw.span(i * rows, rows), tw.span(0, columns)
+        acc = tw.zeros((rows, columns), tw.float32)
+        for step in range(sa.shape[1] // runs):
+            s = tw.span(step * runs, runs)
+            left, right = _numbers(a, m, step), _numbers(b, n, step)
+            acc = tw.scaled_dot(left, sa[m, s], right.T, sb[n, s].T, acc)
+        c[m, n] = acc
+
+
+def _check_scales(trial: Trial, is_packed: bool, kind: Any, run: int) -> None:
+    """Alone and in a pair of CTAs, with enough columns that their scales take several words."""
+    for rows, columns, ctas in (128, 64, 1), (256, 128, 2):
+        operands, values = [], []
+        for count in rows * (trial.programs // 4) + 5, columns - 3:
+            stored = exact = trial.integers(4, (count, 768), tw.float8_e4m3fn)
+            if is_packed:
+                codes = exact.astype(tw.float4_e2m1fn).view(np.uint8)
+                stored = codes[:, ::2] | codes[:, 1::2] << 4
+            scales = 2.0 ** trial.integers(1, (count, 768 // run), np.int8)
+            operands += [stored, scales.astype(kind)]
+            values.append(exact.astype(np.float64) * scales.repeat(run, 1))
+        c = np.zeros((len(values[0]), len(values[1])), np.float32)
+        trial.run(_scale, *operands, c, (rows, columns, 256 // run), num_ctas=ctas)
+        expect("the product", c, _exactly(values[0], values[1].T))
+
+
 def _check_unit(trial: Trial, dtype: Any, **keywords: Any) -> None:
     """A chip has different instructions for a large tile, and for small ones of each depth."""
     depth = 128 // np.dtype(dtype).itemsize
@@ -105,6 +144,7 @@ def _check_unit(trial: Trial, dtype: Any, **keywords: Any) -> None:
 
 
 _LARGE = 128, 128, 64
+_POWERS = tw.float8_e8m0fnu
 
 CHECKS = (
     Check("products: float16", partial(_check_unit, dtype=tw.float16)),
@@ -139,6 +179,17 @@ CHECKS = (
         "products: a row-major operand in one warp",
         partial(_check_product, dtype=tw.float16, tile=(32, 32, 32), row_major=True, num_warps=1),
     ),
+    Check(
+        "products: a transposed 8-bit operand",
+        partial(_check_product, dtype=tw.int8, tile=(128, 128, 64), row_major=True),
+    ),
+    Check(
+        "products: a cut-off tile that two CTAs share",
+        partial(_check_product, dtype=tw.bfloat16, tile=(256, 176, 32), num_ctas=2),
+    ),
+    Check("products: MXFP8", partial(_check_scales, is_packed=False, kind=_POWERS, run=32)),
+    Check("products: MXFP4", partial(_check_scales, is_packed=True, kind=_POWERS, run=32)),
+    Check("products: NVFP4", partial(_check_scales, is_packed=True, kind=tw.float8_e4m3fn, run=16)),
     Check("products: gathered rows", _check_gather),
     Check("products: an operand from registers", _check_chain),
 )

@@ -10,6 +10,7 @@ from .. import _cache, _native
 from .._arrays import CUDA, ROCM, Home, describe_home
 from .._devices import list_package_directories, open_device
 from .._errors import CompileError, LaunchError
+from .._trust import advise, record_verdict
 
 # The first driver that loads the cubins of each major release of CUDA.
 _FIRST_DRIVERS = {12: 525, 13: 580}
@@ -46,9 +47,20 @@ def examine(home: Home | None, target: str | None) -> Iterator[Finding | Choice]
         choices = ", ".join(device.gpu.targets)
         yield Finding("problem", f"this GPU cannot run code for {target}; give one of {choices}")
     elif device.gpu:
+        if target == device.target and (advice := advise(device)):
+            yield Finding("note", advice)
         yield from _examine_limits(device.gpu)
         yield from _examine_tools(_native.CHIPS[target], device.gpu, device.takes_binary(target))
     yield Choice(home, target)
+
+
+def conclude(choice: Choice, has_passed: bool) -> Iterator[Finding]:
+    """Records the outcome of all the checks, where that decides the GPU's default target."""
+    device = open_device(choice.home)
+    if record_verdict(device, choice.target, has_passed):
+        verb = "is" if has_passed else "is not"
+        text = f"{choice.target} {verb} the default for {device.name} with this driver from now on"
+        yield Finding("note", text)
 
 
 def _examine_host() -> Iterator[Finding]:

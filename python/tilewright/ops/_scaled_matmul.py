@@ -1,4 +1,4 @@
-"""The product of two fp8 matrices with their scales."""
+"""The product of two fp8 or fp4 matrices with their scales."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import tilewright as tw
 from .._tracing import untraced
 from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu
 from ._matmul import multiply_tiles
+from ._microscaled import RUNS, multiply_microscaled
 from ._tiling import choose_tiling
 
 BLOCK = 128
@@ -50,7 +51,14 @@ def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     The scales are one for each row of `a` and column of `b`, with shapes (M,) or (M, 1) and (N,) or
     (1, N). Or they are one for each 1 x 128 block of `a` and 128 x 128 block of `b`, with shapes
     (M, K / 128) and (K / 128, N / 128), rounded up. A column-major `b` is the fastest.
+
+    Scales of float8_e8m0fnu (MXFP8, MXFP4) serve runs of 32 along K, with shapes (M, K / 32) and
+    (K / 32, N), and those of float8_e4m3fn (NVFP4) runs of 16. An operand of uint8 then holds two
+    fp4 numbers along K in each byte, the first one low. If only `b` is quantised, `a` is bfloat16
+    or float16, and `scale_a` is None.
     """
+    if check_array("scale_b", scale_b) in RUNS:
+        return multiply_microscaled(a, b, scale_a, scale_b)
     for name, x, dtypes in (
         ("a", a, FLOAT8),
         ("b", b, FLOAT8),

@@ -102,4 +102,4 @@ def _find_target(target: Any) -> str:
         chips = [chip for chip in _native.TARGETS if chip == target.arch]
     if not chips:
         raise CompileError(f"Tilewright has no target for {target.backend} {target.arch}")
-    return chips[0]
+    return _native.find_tried_target(chips)

@@ -35,15 +35,27 @@ TEST(Targets, EachGpuRanksWhatItRuns) {
   EXPECT_THAT(rankCudaTargets(87, kMedium), ElementsAre("sm_80", "sm_86"));
   EXPECT_THAT(rankCudaTargets(89, kSmall), ElementsAre("sm_89", "sm_86", "sm_80"));
   EXPECT_THAT(rankCudaTargets(90, kLarge), ElementsAre("sm_90a", "sm_89", "sm_80", "sm_86"));
-  for (int capability : {100, 103, 110})
-    EXPECT_THAT(rankCudaTargets(capability, kLarge),
-                ElementsAre("sm_100", "sm_89", "sm_80", "sm_86"));
-  for (int capability : {120, 121, 130})
+  EXPECT_THAT(rankCudaTargets(100, kLarge),
+              ElementsAre("sm_100a", "sm_100", "sm_89", "sm_80", "sm_86"));
+  EXPECT_THAT(rankCudaTargets(103, kLarge),
+              ElementsAre("sm_103a", "sm_100", "sm_89", "sm_80", "sm_86"));
+  EXPECT_THAT(rankCudaTargets(110, kLarge), ElementsAre("sm_100", "sm_89", "sm_80", "sm_86"));
+  EXPECT_THAT(rankCudaTargets(120, kSmall),
+              ElementsAre("sm_120a", "sm_120", "sm_89", "sm_86", "sm_80", "sm_100"));
+  for (int capability : {121, 130})
     EXPECT_THAT(rankCudaTargets(capability, kSmall),
                 ElementsAre("sm_120", "sm_89", "sm_86", "sm_80", "sm_100"));
   EXPECT_EQ(rankCudaTargets(130, 1 << 20).front(), "sm_100");
   EXPECT_EQ(rankCudaTargets(130, kMedium).front(), "sm_120");
   EXPECT_EQ(rankCudaTargets(130, 65536).front(), "sm_120");
+}
+
+TEST(Targets, AnUntriedOneIsNoDefault) {
+  EXPECT_EQ(findTriedTarget(rankCudaTargets(90, 0)), "sm_90a");
+  EXPECT_EQ(findTriedTarget(rankCudaTargets(100, 0)), "sm_100");
+  EXPECT_EQ(findTriedTarget(rankCudaTargets(103, 0)), "sm_100");
+  EXPECT_EQ(findTriedTarget(rankCudaTargets(120, 0)), "sm_120");
+  EXPECT_EQ(findTriedTarget({"gfx942"}), "gfx942");
 }
 
 } // namespace

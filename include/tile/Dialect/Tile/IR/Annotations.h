@@ -116,21 +116,14 @@ inline constexpr llvm::StringLiteral kResidentCtasAttr = "tile.resident_ctas";
 // The kinds of value, which the dialect verifies.
 
 inline constexpr llvm::StringLiteral kFlagAttrs[] = {
-    kDisjointAttr,      kMayGuardWordsAttr, kWideOffsetsAttr, kWideValuesAttr,
-    kStridedAttr,       kNoBulkAttr,        kNearAttr,        kWholeWordsAttr,
-    kTestAlignmentAttr, kWholeBlockAttr,    kAlternateAttr,   kGridLoopAttr,
-    kShortRangeAttr,    kOrderedAttr,       kConsecutiveAttr, kShortLoopsAttr, kHardwareScalesAttr, kPairedAttr};
-inline constexpr llvm::StringLiteral kCountAttrs[] = {kDeviceSharedBytesAttr,
-                                                      kOffsetBitsAttr,
-                                                      kContiguousAttr,
-                                                      kVectorAttr,
-                                                      kWavesAttr,
-                                                      kSharedOffsetAttr,
-                                                      kSharedBytesAttr,
-                                                      kProducerWarpsAttr,
-                                                      kResidentCtasAttr,
-                                                      kEvenMaskAttr,
-                                                      kRepeatsAttr, kColumnAttr, kTensorColumnsAttr};
+    kDisjointAttr,   kMayGuardWordsAttr,  kWideOffsetsAttr, kWideValuesAttr,    kStridedAttr,
+    kNoBulkAttr,     kNearAttr,           kWholeWordsAttr,  kTestAlignmentAttr, kWholeBlockAttr,
+    kAlternateAttr,  kGridLoopAttr,       kShortRangeAttr,  kOrderedAttr,       kConsecutiveAttr,
+    kShortLoopsAttr, kHardwareScalesAttr, kPairedAttr};
+inline constexpr llvm::StringLiteral kCountAttrs[] = {
+    kDeviceSharedBytesAttr, kOffsetBitsAttr,  kContiguousAttr,    kVectorAttr,       kWavesAttr,
+    kSharedOffsetAttr,      kSharedBytesAttr, kProducerWarpsAttr, kResidentCtasAttr, kEvenMaskAttr,
+    kRepeatsAttr,           kColumnAttr,      kTensorColumnsAttr};
 
 } // namespace mlir::tile
 

@@ -89,7 +89,8 @@ struct AllocateSharedPass : impl::AllocateSharedPassBase<AllocateSharedPass> {
     Builder builder(kernel);
     for (auto [op, offset] : placement.offsets)
       op->setAttr(kSharedOffsetAttr, builder.getI64IntegerAttr(offset));
-    kernel->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(std::max(placement.totalBytes, getLeastBytes(machine))));
+    kernel->setAttr(kSharedBytesAttr, builder.getI64IntegerAttr(
+                                          std::max(placement.totalBytes, getLeastBytes(machine))));
   }
 };
 

@@ -87,8 +87,8 @@ bool tile::chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t)> countByte
   bool isShared = false;
   if (warps <= kGroupWarps && machine.threads.ctas == 1 && hasArithmetic(kernel))
     for (int64_t ctas = kMaxResidentCtas; ctas > 1 && !isShared; --ctas)
-      isShared =
-          (chip.hasRegisterHandoff && warps == kGroupWarps && fits(ctas, warps)) || fits(ctas, fewest);
+      isShared = (chip.hasRegisterHandoff && warps == kGroupWarps && fits(ctas, warps)) ||
+                 fits(ctas, fewest);
   if (!isShared) {
     // Registers move between whole groups, and one group alone already has all that it can use.
     machine.residentCtas = 1;

@@ -105,8 +105,8 @@ Value applyScale(TileBuilder &b, Factor factor, Type type) {
   if (!factor.scale)
     return tile;
   Value scale = stretch(b, b.cast(factor.scale, type), factor.axis, factor.getDepth());
-  return b.cast(
-      b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), b.cast(scale, b.getF32Type())), type);
+  return b.cast(b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), b.cast(scale, b.getF32Type())),
+                type);
 }
 
 Value scaleInSoftware(TileBuilder &b, DotOp op, ArrayRef<Factor> factors) {

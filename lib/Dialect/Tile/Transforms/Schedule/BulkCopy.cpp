@@ -242,7 +242,8 @@ static bool isSharedEvenly(OpOperand &operand) {
   const Layout &sums = *findLayout(product.getType());
   int64_t extent = product.getType().getDimSize(axis);
   // An instruction in tensor memory is cut off after the last column, but takes all of its rows.
-  if (ProductPlan plan = getProductPlan(product, Machine::of(product).chip); plan.usesTensorMemory())
+  if (ProductPlan plan = getProductPlan(product, Machine::of(product).chip);
+      plan.usesTensorMemory())
     return axis == kRight || extent % plan.instruction->m == 0;
   return sums.getCoordinate(sums.getThreadMap().reach(), axis) < getEvenPart(extent);
 }

@@ -265,7 +265,8 @@ private:
     bool multicast =
         llvm::any_of(group.plans, [](const BulkPlan &plan) { return plan.sharers != 0; });
     builder.setInsertionPoint(roles);
-    Value ring = RingOp::create(builder, loc, RingType::get(loc.getContext(), slots, multicast, RingKind::Loads));
+    Value ring = RingOp::create(builder, loc,
+                                RingType::get(loc.getContext(), slots, multicast, RingKind::Loads));
     bool isReadByThreads = llvm::any_of(buffers, [](Value buffer) {
       return llvm::any_of(buffer.getUsers(), llvm::IsaPred<LoadOp>);
     });

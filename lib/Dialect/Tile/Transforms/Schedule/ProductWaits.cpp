@@ -264,9 +264,8 @@ private:
   bool waitInBranch(StoreOp store, size_t started) {
     if (started != 0 || !fillsWords(store.getValue().getType()) ||
         llvm::any_of(flights, [](Flight &flight) {
-          return flight.value &&
-                 (flight.value != flight.product.getAcc() || !flight.value.hasOneUse() ||
-                  readsRegisters(flight.product));
+          return flight.value && (flight.value != flight.product.getAcc() ||
+                                  !flight.value.hasOneUse() || readsRegisters(flight.product));
         }))
       return false;
     OpBuilder builder(store);

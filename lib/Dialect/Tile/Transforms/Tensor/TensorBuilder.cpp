@@ -46,7 +46,8 @@ bool isZero(Value tile) {
 }
 
 scf::ForOp stopCarrying(scf::ForOp loop, const BitVector &positions) {
-  for (unsigned position : llvm::reverse(llvm::to_vector(positions.set_bits()))) {
+  for (int position = positions.find_last(); position >= 0;
+       position = positions.find_prev(position)) {
     loop.getBody()->getTerminator()->eraseOperand(position);
     loop.getBody()->eraseArgument(position + 1);
     loop.getInitArgsMutable().erase(position);

@@ -88,8 +88,7 @@ private:
 
   /// Loads what `op` needs in registers or overwrites, and forgets the latter. It takes the
   /// operands in `inPlace` from tensor memory, where this puts them if need be.
-  void prepare(Operation *op, Contents &contents,
-               const InPlace &inPlace) {
+  void prepare(Operation *op, Contents &contents, const InPlace &inPlace) {
     TensorBuilder b(op, memory);
     auto writers = findWriters(op);
     for (auto &[column, held] : contents) {

@@ -1,0 +1,120 @@
+"""Products in the formats MXFP8, MXFP4 and NVFP4."""
+
+from typing import Any
+
+import tilewright as tw
+
+from ._host import FLOAT8, check_array, empty, find_gpu, tile_size
+
+# The numbers along k that a scale of each dtype serves.
+RUNS = {"float8_e8m0fnu": 32, "float8_e4m3fn": 16}
+DEPTH = 128
+# With this few rows, the time goes into reading `b`.
+FEW_ROWS = 32
+# A split's share of the steps must outweigh the extra pass over its partial sums.
+MIN_SPLIT_STEPS = 8
+
+
+def _numbers(x: tw.Array, rows: tw.Span, step: int) -> tw.Tile:
+    if x.dtype == tw.uint8:
+        return tw.unpack(x[rows, tw.span(step * (DEPTH // 2), DEPTH // 2)], tw.float4_e2m1fn)
+    return x[rows, tw.span(step * DEPTH, DEPTH)]
+
+
+def _scales(scale: tw.Array | None, rows: tw.Span, step: int) -> tw.Tile | None:
+    if scale is None:
+        return None
+    runs = DEPTH // (16 if scale.dtype == tw.float8_e4m3fn else 32)
+    return scale[rows, tw.span(step * runs, runs)]
+
+
+def _multiply(
+    a: tw.Array,
+    b: tw.Array,
+    scale_a: tw.Array | None,
+    scale_b: tw.Array | None,
+    m: tw.Span,
+    n: tw.Span,
+    first: int,
+    last: int,
+) -> tw.Tile:
+    """A tile of `a @ b.T`, over some of the steps."""
+    acc = tw.zeros((m.size, n.size), tw.float32)
+    for step in range(first, last):
+        right = _scales(scale_b, n, step)
+        acc = tw.scaled_dot(
+            _numbers(a, m, step),
+            _scales(scale_a, m, step),
+            _numbers(b, n, step).T,
+            None if right is None else right.T,
+            acc,
+        )
+    return acc
+
+
+@tw.kernel
+def _microscaled(
+    a: tw.Array,
+    b: tw.Array,
+    scale_a: tw.Array | None,
+    scale_b: tw.Array,
+    c: tw.Array,
+    steps: int,
+    BM: tw.Const,
+    BN: tw.Const,
+) -> None:
+    for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
+        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
+        c[m, n] = _multiply(a, b, scale_a, scale_b, m, n, 0, steps)
+
+
+@tw.kernel
+def _few_rows(
+    a: tw.Array,
+    b: tw.Array,
+    scale_a: tw.Array | None,
+    scale_b: tw.Array,
+    c: tw.Array,
+    steps: int,
+    BM: tw.Const,
+    BN: tw.Const,
+    SPLITS: tw.Const,
+) -> None:
+    """`b` is the left operand, which alone can be unpacked on its way from registers."""
+    parts, share = tw.workspace((SPLITS, *c.shape), tw.float32), tw.cdiv(steps, SPLITS)
+    for split, j in tw.grid(SPLITS, tw.cdiv(c.shape[1], BN)):
+        m, n, first = tw.span(0, BM), tw.span(j * BN, BN), split * share
+        parts[split, m, n] = _multiply(b, a, scale_b, scale_a, n, m, first, first + share).T
+    for i, j in tw.grid(len(c), tw.cdiv(c.shape[1], 512)):
+        n = tw.span(j * 512, 512)
+        c[i, n] = tw.sum(parts[tw.span(0, SPLITS), i, n], 0)
+
+
+def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
+    """`scaled_matmul` with scales that are 8-bit floats."""
+    kind = check_array("scale_b", scale_b, list(RUNS))
+    if scale_a is not None:
+        check_array("scale_a", scale_a, [kind])
+    left = check_array("a", a, [*FLOAT8, "uint8", "bfloat16", "float16"])
+    right = check_array("b", b, [*FLOAT8, "uint8"])
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError(f"cannot multiply shapes {tuple(a.shape)} and {tuple(b.shape)}")
+    m, n = a.shape[0], b.shape[1]
+    k, depth = a.shape[1] * (1 + (left == "uint8")), b.shape[0] * (1 + (right == "uint8"))
+    if k != depth:
+        raise ValueError(f"a holds {k} numbers along k, and b {depth}; a uint8 holds two")
+    runs = tw.cdiv(k, RUNS[kind])
+    for name, scale, shape in ("scale_a", scale_a, (m, runs)), ("scale_b", scale_b, (runs, n)):
+        if scale is not None and tuple(scale.shape) != shape:
+            raise ValueError(f"{name} must have shape {shape}, but has {tuple(scale.shape)}")
+
+    c, gpu, steps = empty(a, (m, n), "bfloat16"), find_gpu(a), tw.cdiv(k, DEPTH)
+    operands = a, b.T, scale_a, scale_b.T, c, steps
+    # Instructions in tensor memory take scales only for 128 rows.
+    rows = 128 if gpu.chip.tensor_columns else 64
+    if m <= FEW_ROWS:
+        splits = min(gpu.busy_ctas // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS)
+        _few_rows(*operands, tile_size(m, 16, FEW_ROWS), rows, tile_size(splits, 1, 16))
+    else:
+        _microscaled(*operands, 128, rows)
+    return c
