@@ -3,7 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from test_products import check, notes, product, whole
+from test_products import check, product, whole
+from test_tensor_memory import assemble
 
 import tilewright as tw
 from tilewright import ops
@@ -61,7 +62,7 @@ def multiply(run, target, form, tile, scales_a=True, **options):
     c = np.ones((m, n), "float32")
     run(scaled, a, sa, b, sb, c, 3, tile, length, **options)
     check(c, product(x, y.T))
-    return notes(scaled, a, sa, b, sb, c, 3, tile, length, target=target, **options)
+    return assemble(scaled, a, sa, b, sb, c, 3, tile, length, target=target, **options)
 
 
 @pytest.mark.targets(*HARDWARE, "sm_90a", "gfx942", any=True)

@@ -13,13 +13,20 @@ pytestmark = pytest.mark.targets("sm_100a")
 ISSUER = "a warp of its own issues the products"
 
 
+def assemble(kernel, *args, **options):
+    """The explanation, for which the assembler must have taken the code without a word."""
+    text = notes(kernel, *args, **options)
+    assert "ptxas" not in text and " per thread" in text, text
+    return text
+
+
 def multiply(run, target, shape, tile, dtype="float16", orders="CC", **options):
     m, n, k = shape
     a, b = matrix(m, k, dtype, orders[0]), matrix(k, n, dtype, orders[1], 1)
     c = np.full((m, n), 7, "int32" if "int" in dtype else "float32")
     run(matmul, a, b, c, *tile, **options)
     check(c, product(a, b))
-    return notes(matmul, a, b, c, *tile, target=target, **options)
+    return assemble(matmul, a, b, c, *tile, target=target, **options)
 
 
 @pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])

@@ -27,6 +27,17 @@ simt::ScaleKind getScaleKind(Type element) {
   return isa<Float8E8M0FNUType>(element) ? simt::ScaleKind::E8M0 : simt::ScaleKind::E4M3;
 }
 
+Value packScales(Emitter &e, ValueRange scales) {
+  constexpr int64_t kMagnitudes = 0x7F7F7F7F;
+  Value word = e.pack(scales);
+  if (getScaleKind(scales.front().getType()) == simt::ScaleKind::E8M0)
+    return word;
+  // The sum carries into the top bit of each byte that is not zero.
+  Value magnitudes = e.bitAnd(word, kMagnitudes);
+  Value negative = e.bitAnd(e.bitAnd(e.add(magnitudes, kMagnitudes), word), ~kMagnitudes);
+  return e.bitOr(magnitudes, e.sub(negative, e.shift(negative, -7)));
+}
+
 int64_t getWidth(const MatrixInstruction &instruction, int64_t left) {
   return std::min<int64_t>(instruction.n, llvm::alignTo(left, getWidthStep(instruction, left)));
 }

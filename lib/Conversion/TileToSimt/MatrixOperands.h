@@ -15,6 +15,10 @@ using Point = std::array<int64_t, 2>;
 simt::OperandKind getKind(const MatrixInstruction &instruction, Type element, bool isUnsigned);
 simt::ScaleKind getScaleKind(Type element);
 
+/// Four scales as the word that an instruction takes. Its e4m3 scales have no sign, so a negative
+/// one becomes NaN, which at least shows in the result.
+Value packScales(Emitter &e, ValueRange scales);
+
 /// The columns that a grouped instruction takes, if `left` remain. It leaves out what it can of the
 /// padding.
 int64_t getWidth(const MatrixInstruction &instruction, int64_t left);

@@ -126,7 +126,7 @@ static Replacements lowerScalarDot(DotOp op, Operands<DotOp> in, Emitter &e) {
 }
 
 /// The word that holds an operand's scales from `run` on, for the fragment at `corner`.
-static Value packScales(Emitter &e, const Layout &layout, ValueRange values, Side side,
+static Value pickScales(Emitter &e, const Layout &layout, ValueRange values, Side side,
                         Point corner, int64_t run) {
   unsigned axis = getDepthAxis(side);
   Fragments scales(layout, Layout({1, 1}));
@@ -135,7 +135,7 @@ static Value packScales(Emitter &e, const Layout &layout, ValueRange values, Sid
     corner[axis] = ((run / 4 * 4) + byte) % layout.getShape()[axis];
     bytes.push_back(values[scales.at(corner).front()]);
   }
-  return e.pack(bytes);
+  return packScales(e, bytes);
 }
 
 static Replacements lowerDot(DotOp op, Operands<DotOp> in, Emitter &e) {
@@ -161,7 +161,7 @@ static Replacements lowerDot(DotOp op, Operands<DotOp> in, Emitter &e) {
     Type scale = op.getScales()[kLeft].getType();
     int64_t run = k * getTileShape(scale)[1] / depth;
     auto words = llvm::map_to_vector(std::array{kLeft, kRight}, [&](Side side) {
-      return packScales(e, *findLayout(op.getScales()[side].getType()), in.getScales()[side], side,
+      return pickScales(e, *findLayout(op.getScales()[side].getType()), in.getScales()[side], side,
                         corner, run);
     });
     return e

@@ -120,8 +120,11 @@ static Replacements lowerStore(TensorStoreOp op, Operands<TensorStoreOp> in, Emi
   e.when(isFirst, [&] {
     e.create<simt::TensorFenceOp>(/*after=*/true);
     transfer.forEach([&](Value address, ArrayRef<unsigned> registers) {
+      Registers values = pickRegisters(in.getValue(), registers), words;
+      for (size_t first = 0; op.getScales() && first < values.size(); first += 4)
+        words.push_back(packScales(e, ArrayRef(values).slice(first, 4)));
       e.create<simt::TensorStoreOp>(address, transfer.getBlockColumns(),
-                                    e.packWords(pickRegisters(in.getValue(), registers)));
+                                    op.getScales() ? words : e.packWords(values));
     });
     e.create<simt::TensorWaitOp>(/*stores=*/true);
   });

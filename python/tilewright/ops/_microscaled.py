@@ -116,5 +116,5 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
         splits = min(gpu.busy_ctas // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS)
         _few_rows(*operands, tile_size(m, 16, FEW_ROWS), rows, tile_size(splits, 1, 16))
     else:
-        _microscaled(*operands, 128, rows)
+        _microscaled(*operands, 128, 128 if gpu.chip.has_grouped_products else 64)
     return c

@@ -42,8 +42,8 @@ def Tile_TensorLoadOp : Tile_TensorStep<"tensor_load"> {
 }
 
 def Tile_TensorStoreOp : Tile_TensorStep<"tensor_store"> {
-  let summary = "Internal. The inverse of `tile.tensor_load`";
-  let arguments = (ins Tile_Tensor:$value, Tile_TensorMatrixType:$matrix);
+  let summary = "Internal. The inverse of `tile.tensor_load`, also for operands and `scales`";
+  let arguments = (ins Tile_Tensor:$value, Tile_TensorMatrixType:$matrix, UnitAttr:$scales);
   let assemblyFormat = "$value `,` $matrix attr-dict `:` type($value) `,` qualified(type($matrix))";
 }
 

@@ -140,15 +140,6 @@ std::optional<int64_t> findRun(ArrayRef<Factor> factors, Type scaleType, bool is
                                                                              : std::nullopt;
 }
 
-/// An instruction's e4m3 scale has no sign. NaN at least shows that one was lost.
-Value dropSign(TileBuilder &b, Value scale) {
-  constexpr int64_t kNan = 0x7F, kNegativeZero = -128;
-  Value bits = b.bits(scale);
-  return b.bitcast(b.select(b.compare(arith::CmpIPredicate::ugt, bits, kNegativeZero),
-                            b.constant(kNan, bits.getType()), b.apply<arith::AndIOp>(bits, kNan)),
-                   getElementTypeOrSelf(scale));
-}
-
 /// Once operands are packed there is no way back. So the instruction must fit, and the operands and
 /// sums of all the kernel's products must have room side by side.
 bool isSureOfRoom(DotOp candidate, DotOp replaced) {
@@ -196,8 +187,6 @@ Value scaleInHardware(TileBuilder &b, DotOp op, MutableArrayRef<Factor> factors)
     Value scale = factor.scale;
     if (!scale)
       scale = b.real(1, getTileType(withExtent(getShape(factor.tile), factor.axis, 1), scaleType));
-    else if (isa<Float8E4M3FNType>(scaleType))
-      scale = dropSign(b, scale);
     scales.push_back(stretch(b, scale, factor.axis, runs));
   }
   auto product = DotOp::create(b, op.getType(), tiles[kLeft], tiles[kRight], op.getAcc(), scales);

@@ -128,18 +128,18 @@ private:
     Value ticket = TensorTicketOp::create(b, memory);
     Value slot = b.apply<arith::AndIOp>(ticket, kQueuedProducts - 1);
     int64_t next = memory.getFirst();
-    auto store = [&](Value tile, TensorMatrixType type) {
+    auto store = [&](Value tile, TensorMatrixType type, bool isScales) {
       Value matrix =
           b.matrix(type, std::exchange(next, next + countColumns(type)), slot, memory.getWidth());
-      TensorStoreOp::create(b, tile, matrix);
+      TensorStoreOp::create(b, tile, matrix, isScales);
       return matrix;
     };
     Value a = product.getA();
     if (isa<TensorType>(a.getType()))
-      a = store(a, placeRows(plan, a.getType()));
+      a = store(a, placeRows(plan, a.getType()), /*isScales=*/false);
     SmallVector<Value> scales;
     for (auto [side, scale] : llvm::zip(std::array{kLeft, kRight}, product.getScales()))
-      scales.push_back(store(scale, placeScales(side, scale.getType())));
+      scales.push_back(store(scale, placeScales(side, scale.getType()), /*isScales=*/true));
     TensorHandOverOp::create(b, memory, ticket);
 
     TensorMatrixType type = placeRows(plan, product.getType());
