@@ -9,6 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Arrays.cpp
+  native/Autograd.cpp
   native/Call.cpp
   native/Device.cpp
   native/Interop.cpp
@@ -16,6 +17,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
   native/Module.cpp
   native/Process.cpp
   native/Program.cpp
+  native/Replay.cpp
   native/Torch.cpp
   native/Triton.cpp)
 target_link_libraries(_native PRIVATE TileCompiler TileRuntime TileSimulator)

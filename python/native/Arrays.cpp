@@ -160,6 +160,24 @@ std::optional<Storage> readStorage(nb::handle value) {
                  getHome(tensor.device)};
 }
 
+bool appendGeometry(std::string &key, nb::handle tensor) {
+  const ExchangeApi *exchange = findExchange(tensor.type());
+  dltensor described;
+  if (!exchange || exchange->describe(tensor.ptr(), &described)) {
+    PyErr_Clear();
+    return false;
+  }
+  auto append = [&](const auto *fields, size_t count) {
+    key.append(reinterpret_cast<const char *>(fields), fields ? count * sizeof(*fields) : 0);
+  };
+  append(&described.dtype, 1);
+  append(&described.device, 1);
+  append(&described.ndim, 1);
+  append(described.shape, described.ndim);
+  append(described.strides, described.ndim);
+  return true;
+}
+
 std::optional<ArrayView> ArrayReader::read(nb::handle value) {
   const Imports &imports = getImports();
   if (const ExchangeApi *exchange = findExchange(value.type()))

@@ -42,6 +42,9 @@ struct Storage {
 /// Gives nothing unless `value` is a tensor of PyTorch's that has elements.
 std::optional<Storage> readStorage(nb::handle value);
 
+/// Adds the dtype, device, shape and strides of one of PyTorch's tensors, or gives false.
+bool appendGeometry(std::string &key, nb::handle tensor);
+
 /// What is wrong with a value, as the rest of a sentence that starts with its name.
 struct BadArgument {
   std::string reason;

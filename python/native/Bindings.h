@@ -32,6 +32,7 @@ struct Program {
 void bindDevice(nb::module_ &module);
 void bindProgram(nb::module_ &module);
 void bindLauncher(nb::module_ &module);
+void bindReplay(nb::module_ &module);
 void bindTriton(nb::module_ &module);
 
 } // namespace mlir::tile::python

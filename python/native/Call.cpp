@@ -2,6 +2,7 @@
 
 #include "Call.h"
 
+#include "Autograd.h"
 #include "Process.h"
 
 #include <algorithm>
@@ -74,8 +75,14 @@ void Call::addValue(const Place &place, nb::handle value, bool sized) {
   try {
     if (addScalar(value, sized))
       return;
-    if (std::optional<ArrayView> view = reader.read(value))
-      return addArray(*view, sized);
+    if (std::optional<ArrayView> view = reader.read(value)) {
+      addArray(*view, sized);
+      if (isTensor(value)) {
+        tensors.reserve(homes.capacity());
+        tensors.emplace_back(arguments.size() - 1, nb::borrow(value));
+      }
+      return;
+    }
     if (nb::isinstance(value, getImports().numpyScalar) && addScalar(value.attr("item")(), sized))
       return;
   } catch (const BadArgument &bad) {
@@ -112,7 +119,7 @@ void Call::addArray(const ArrayView &view, bool sized) {
   size_t rank = view.shape.size(), start = sizes.size();
   bool empty = std::ranges::find(view.shape, 0) != view.shape.end();
   if (!view.data && !empty)
-    throw BadArgument{"has no memory behind it; to trace a kernel, wrap it in a custom op"};
+    throw BadArgument{"has no memory behind it"};
 
   sizes.resize(start + 2 * rank);
   std::ranges::copy(view.shape, sizes.data() + start);

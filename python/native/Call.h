@@ -38,6 +38,9 @@ public:
   /// The positions among the arguments of arrays that their libraries take to be immutable.
   const std::vector<size_t> &getImmutable() const { return immutable; }
 
+  /// PyTorch's tensors among the arguments, each after its position.
+  const std::vector<std::pair<size_t, nb::object>> &getTensors() const { return tensors; }
+
   /// The arguments as `Strided` arrays and Python's own scalars.
   nb::list getLeaves() const;
   /// The part of the key that tells sizes. Unlike the rest, it means the same in every process.
@@ -67,6 +70,7 @@ private:
   std::string key, sizeClasses;
   std::vector<nb::object> held;
   std::vector<size_t> immutable;
+  std::vector<std::pair<size_t, nb::object>> tensors;
 };
 
 } // namespace mlir::tile::python

@@ -19,6 +19,7 @@ static Imports importAll() {
       .findExchange = importName("tilewright._arrays", "find_exchange").release(),
       .exportArray = importName("tilewright._arrays", "export").release(),
       .interruptibly = importName("tilewright._process", "interruptibly").release(),
+      .findProbes = importName("tilewright._probes", "find_probes").release(),
   };
   nb::list dtypes;
   nb::dict codes;

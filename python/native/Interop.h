@@ -19,6 +19,8 @@ struct Imports {
   nb::handle strided, findExchange, exportArray;
   /// From `tilewright._process`.
   nb::handle interruptibly;
+  /// From `tilewright._probes`.
+  nb::handle findProbes;
   /// NumPy's dtypes in the order of `runtime::DType`, and a dict from each to its position.
   nb::handle dtypes, dtypeCodes;
 };

@@ -2,8 +2,10 @@
 //
 // It binds the arguments, looks their key up in the kernel's table, checks that the globals and
 // cells which the front end read are unchanged, and launches. Anything else is left to the methods
-// of the Python subclass: `_reject`, `_specialize`, `_warn_of_writes` and `_recover`.
+// of the Python subclass: `_capture`, `_reject`, `_specialize`, `_warn_of_writes`,
+// `_warn_of_gradient` and `_recover`.
 
+#include "Autograd.h"
 #include "Bindings.h"
 
 #include <nanobind/stl/vector.h>
@@ -70,7 +72,9 @@ static nb::object bindValues(const Launcher &launcher, nb::handle args, nb::hand
 }
 
 static std::pair<nb::object, Call> bindCall(nb::handle self, nb::handle args, nb::handle keywords) {
-  const auto &launcher = nb::cast<const Launcher &>(self);
+  if (!nb::inst_ready(self))
+    throw nb::type_error("the kernel has not been initialised");
+  const Launcher &launcher = *nb::inst_ptr<Launcher>(self);
   std::pair<nb::object, Call> bound;
   auto &[values, call] = bound;
   values = bindValues(launcher, args, keywords);
@@ -112,6 +116,27 @@ static bool isCurrent(nb::handle entry) {
   return callPython(at(entry, kAreCurrent)).is(Py_True);
 }
 
+/// The position of a tensor whose gradient the launch would cut off, by writing floats while
+/// autograd records.
+static std::optional<size_t> findLostGradient(const Call &call, const Program &program) {
+  for (const auto &[position, tensor] : call.getTensors()) {
+    if (!isRecorded(tensor))
+      continue;
+    for (const runtime::Parameter &parameter : program.kernel->getSignature().parameters)
+      if (parameter.written && isFloat(parameter.type))
+        return position;
+    break;
+  }
+  return std::nullopt;
+}
+
+static void bumpVersions(const Call &call, const Program &program) {
+  const auto &parameters = program.kernel->getSignature().parameters;
+  for (const auto &[position, tensor] : call.getTensors())
+    if (position < parameters.size() && parameters[position].written)
+      bumpVersion(tensor);
+}
+
 static void launch(nb::handle self, nb::handle args, nb::handle keywords) {
   auto [values, fresh] = bindCall(self, args, keywords);
   // The call moves into a Python object only if Python needs to see it.
@@ -134,13 +159,48 @@ static void launch(nb::handle self, nb::handle args, nb::handle keywords) {
 
   const auto &program = *nb::inst_ptr<Program>(at(entry, kProgram));
   const auto &device = *nb::inst_ptr<Device>(at(entry, kDevice));
+  if (std::optional<size_t> position = findLostGradient(*call, program))
+    callPython(self.attr("_warn_of_gradient"), values, share(), *position);
   runtime::Status status = program.launch(*call, device, call->getStream());
   if (status.failed())
-    callPython(self.attr("_recover"), values, share(), entry, makeException(status.getError()));
+    entry =
+        callPython(self.attr("_recover"), values, share(), entry, makeException(status.getError()));
+  bumpVersions(*call, *nb::inst_ptr<Program>(at(entry, kProgram)));
+}
+
+/// While this is a list, the calls of this thread go there and launch nothing.
+static thread_local PyObject *recorded = nullptr;
+
+static nb::list recordCalls(nb::handle function, const nb::tuple &args, const nb::dict &keywords) {
+  struct Restore {
+    PyObject *outer;
+    ~Restore() { recorded = outer; }
+  };
+  nb::list calls;
+  Restore restore{std::exchange(recorded, calls.ptr())};
+  applyPython(function, args, keywords);
+  return calls;
 }
 
 static PyObject *callSlot(PyObject *self, PyObject *args, PyObject *keywords) noexcept {
-  return callFromPython([&] { launch(self, args, keywords); });
+  return callFromPython([&] {
+    nb::handle kernel = self, arguments = args;
+    auto named = [&] { return keywords ? nb::borrow(keywords) : nb::dict(); };
+    if (recorded)
+      nb::borrow<nb::list>(recorded).append(nb::make_tuple(kernel, arguments, named()));
+    else if (!isTorchTracing() ||
+             !callPython(kernel.attr("_capture"), arguments, named()).is(Py_True))
+      launch(self, args, keywords);
+  });
+}
+
+/// Dynamo cannot look into a slot, and follows a call by looking `__call__` up. Assigning that to
+/// the class would replace the slot too, and put a Python frame into every launch.
+static void setTracedCall(const nb::type_object &type, nb::handle function) {
+  nb::object members = nb::steal(PyObject_GenericGetDict(type.ptr(), nullptr));
+  if (!members || PyDict_SetItemString(members.ptr(), "__call__", function.ptr()) != 0)
+    throw nb::python_error();
+  PyType_Modified(reinterpret_cast<PyTypeObject *>(type.ptr()));
 }
 
 // A kernel's table reaches the globals that it read, and those often hold the kernel. The dicts
@@ -175,6 +235,10 @@ void bindLauncher(nb::module_ &module) {
       },
       nb::arg("name"), nb::arg("value").none());
 
+  module.def("record_calls", recordCalls, nb::arg("function"), nb::arg("arguments"),
+             nb::arg("keywords"));
+  module.def("set_traced_call", setTracedCall, nb::arg("kind"), nb::arg("function"));
+
   module.attr("POSITIONAL") = int(kPositional);
   module.attr("KEYWORD") = int(kKeyword);
   module.attr("REST") = int(kRest);
@@ -194,8 +258,14 @@ void bindLauncher(nb::module_ &module) {
           },
           nb::arg("traits"), nb::arg("defaults"), nb::arg("table"))
       .def(
+          "_launch",
+          [](nb::handle_t<Launcher> self, const nb::tuple &args, const nb::dict &keywords) {
+            launch(self, args, keywords);
+          },
+          nb::arg("args"), nb::arg("keywords"))
+      .def(
           "_bind",
-          [](nb::handle self, const nb::tuple &args, const nb::dict &keywords) {
+          [](nb::handle_t<Launcher> self, const nb::tuple &args, const nb::dict &keywords) {
             auto [values, call] = bindCall(self, args, keywords);
             return nb::make_tuple(values, std::move(call));
           },

@@ -1,5 +1,6 @@
 // The extension module `tilewright._native`, which `_native.pyi` describes.
 
+#include "Autograd.h"
 #include "Bindings.h"
 
 NB_MODULE(_native, module) {
@@ -17,9 +18,11 @@ NB_MODULE(_native, module) {
         return applyPython(function, arguments, keywords);
       },
       nb::arg("function"), nb::arg("arguments"), nb::arg("keywords"));
+  module.def("needs_dispatcher", needsDispatcher, nb::arg("arguments"), nb::arg("keywords"));
 
   bindDevice(module);
   bindProgram(module);
   bindLauncher(module);
+  bindReplay(module);
   bindTriton(module);
 }

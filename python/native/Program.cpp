@@ -248,6 +248,7 @@ void bindProgram(nb::module_ &module) {
            nb::arg("is_quiet") = false)
       .def_prop_ro("parameters",
                    [](const Program &self) { return self.kernel->getSignature().parameters; })
+      .def_ro("source", &Program::source)
       .def_prop_ro("target", [](const Program &self) { return self.kernel->getSignature().target; })
       .def("launch", launch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))
       .def("time", timeLaunch, nb::arg("leaves"), nb::arg("device"), nb::arg("stream"))

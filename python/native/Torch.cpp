@@ -12,8 +12,10 @@
 namespace mlir::tile::python {
 namespace {
 
-/// Each takes the address of an `at::Tensor`. The last two are of PyTorch's stable C interface.
+/// A `tensor` is the address of an `at::Tensor`. The last two are of PyTorch's stable C interface.
 struct Functions {
+  bool (*requiresGrad)(const void *implementation) = nullptr;
+  void (*bumpVersion)(const void *tensor) = nullptr;
   bool (*isNegated)(const void *tensor) = nullptr;
   int32_t (*getStorageBytes)(const void *tensor, int64_t *bytes) = nullptr;
   int32_t (*getStorageOffset)(const void *tensor, int64_t *elements) = nullptr;
@@ -43,6 +45,8 @@ static Functions findFunctions(nb::handle tensor, const void *address) {
     auto find = [&]<typename Function>(Function &function, const char *name) {
       function = reinterpret_cast<Function>(dlsym(library, name));
     };
+    find(functions.requiresGrad, "_ZNK3c1010TensorImpl13requires_gradEv");
+    find(functions.bumpVersion, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE");
     find(functions.isNegated, "_ZN2at6native6is_negERKNS_6TensorE");
     find(functions.getStorageBytes, "aoti_torch_get_storage_size");
     find(functions.getStorageOffset, "aoti_torch_get_storage_offset");
@@ -50,12 +54,31 @@ static Functions findFunctions(nb::handle tensor, const void *address) {
   return functions;
 }
 
+/// The GIL guards this. A guarded initializer could deadlock, since it may run Python code.
+static std::optional<Functions> loaded;
+
 static const Functions &getFunctions(nb::handle tensor, const void *library) {
-  // The GIL guards this. A guarded initializer could deadlock, since it may run Python code.
-  static std::optional<Functions> torch;
-  if (!torch)
-    torch = findFunctions(tensor, library);
-  return *torch;
+  if (!loaded)
+    loaded = findFunctions(tensor, library);
+  return *loaded;
+}
+
+bool requiresGrad(nb::handle tensor) {
+  if (loaded && loaded->requiresGrad)
+    return loaded->requiresGrad(toPointer(*unwrap(tensor)));
+  return tensor.attr("requires_grad").is(Py_True);
+}
+
+bool tryBumpVersion(nb::handle tensor) {
+  if (!loaded || !loaded->bumpVersion)
+    return false;
+  try {
+    loaded->bumpVersion(unwrap(tensor));
+  } catch (const std::exception &) {
+    // A tensor that was made in inference mode has no version.
+    return false;
+  }
+  return true;
 }
 
 std::optional<TensorStorage> findTensorStorage(nb::handle tensor, const void *library) {

@@ -19,6 +19,11 @@ std::optional<TensorStorage> findTensorStorage(nb::handle tensor, const void *li
 /// extension module. Where this gives false, `tilewright._arrays.export` has the last word.
 bool isPlainTensor(nb::handle tensor, const ArrayView &view, const void *library);
 
+bool requiresGrad(nb::handle tensor);
+
+/// Where this gives false, it has done nothing, and PyTorch's Python function must be used.
+bool tryBumpVersion(nb::handle tensor);
+
 } // namespace mlir::tile::python
 
 #endif // TILE_PYTHON_TORCH_H

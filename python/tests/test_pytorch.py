@@ -1,8 +1,8 @@
 """Kernels on PyTorch's tensors: on the CPU through the simulator, or with `--gpu` on the GPU."""
 
 import concurrent.futures
+import importlib
 import re
-import runpy
 import sys
 from pathlib import Path
 
@@ -62,7 +62,8 @@ def test_views(device, kind):
 def test_tensors_that_require_grad(device, kind):
     weight, y = torch.nn.Parameter(torch.ones(4, device=device)), torch.empty(4, device=device)
     for x, expected in (weight, 2), ((weight * 3).as_subclass(kind), 6):
-        affine(x, y, 2)
+        with torch.no_grad():
+            affine(x, y, 2)
         assert y.tolist() == [expected] * 4
 
 
@@ -206,7 +207,7 @@ def fresh():
     ],
     ids=["bare", "configured", "explained", "tuned", "defined inside"],
 )
-def test_a_first_call_under_torch_compile_runs_eagerly(device, make, call):
+def test_a_first_call_under_torch_compile(device, make, call):
     def function(x):
         y = torch.empty_like(x)
         call(kernel, x + 1, y)
@@ -236,13 +237,31 @@ def test_matmul_finds_an_overlap_between_storages(as_out):
     np.testing.assert_array_equal(memory[1:], expected)
 
 
-def test_the_manuals_custom_op(device, tmp_path):
-    section = MANUAL.read_text().partition("### Custom ops")[2]
-    (tmp_path / "example.py").write_text(re.search(r"(?s)```python\n(.*?)```", section)[1])
-    softplus = runpy.run_path(str(tmp_path / "example.py"))["softplus"]
+def define_from_manual(folder, monkeypatch):
+    section = MANUAL.read_text().partition("### Gradients")[2]
+    (folder / "manual_example.py").write_text(re.search(r"(?s)```python\n(.*?)```", section)[1])
+    monkeypatch.syspath_prepend(folder)
+    return importlib.import_module("manual_example").Softplus.apply
 
+
+def define_custom_op(*_):
+    @torch.library.custom_op("example::double", mutates_args=())
+    def double(x: torch.Tensor) -> torch.Tensor:
+        y = x.new_empty(x.shape)
+        affine(x.reshape(-1), y.view(-1), 2)
+        return y
+
+    double.register_fake(lambda x: x.new_empty(x.shape))
+    double.register_autograd(lambda _, grad: 2 * grad)
+    torch.library.opcheck(double, (torch.ones(3, 2).T.requires_grad_(),))
+    return lambda x: torch.nn.functional.softplus(double(x) / 2)
+
+
+@pytest.mark.parametrize("define", [define_from_manual, define_custom_op])
+@pytest.mark.filterwarnings("error:argument .* requires grad")
+def test_a_kernel_with_a_gradient(device, tmp_path, monkeypatch, define):
+    softplus = define(tmp_path, monkeypatch)
     x = torch.linspace(-3, 3, 300, device=device).reshape(20, 15).T.requires_grad_()
-    torch.library.opcheck(softplus, (x,))
     backend = "inductor" if device == "cuda" else "aot_eager"
     compiled = torch.compile(lambda x: softplus(2 * x).sum(), fullgraph=True, backend=backend)
     total, expected = compiled(x), torch.nn.functional.softplus(2 * x).sum()

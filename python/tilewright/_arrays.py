@@ -136,7 +136,7 @@ def _check_tensor(tensor: Any) -> None:
     if not size:
         raise ValueError(
             "it has no memory behind it, as with a fake, meta, wrapped or freed tensor; pass the "
-            "tensor that holds the data or, to trace a kernel, wrap it in a custom op"
+            "tensor that holds the data"
         )
     reach = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
     if (needed := (tensor.storage_offset() + reach + 1) * tensor.element_size()) > size:

@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 import warnings
+import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn, ParamSpec, Self, Unpack, overload
 
@@ -12,12 +13,17 @@ from ._compiled import Compiled, Explanation, describe_config
 from ._definition import Arguments, Definition, Entry, FunctionDefinition, TextDefinition
 from ._errors import ArgumentError
 from ._options import OptionChanges, Options
-from ._tracing import untraced
+from ._tracing import is_dynamo_tracing, untraced
 
 P = ParamSpec("P")
 
 # A constant such as a lambda may be a new object in every call, so a table cannot keep every key.
 _TABLE_SIZE = 1024
+
+LOST_GRADIENT = (
+    "argument '{}' of {} requires grad, but a kernel has no gradient; call it in a "
+    "torch.autograd.Function, under torch.no_grad(), or on a detached tensor"
+)
 
 _TRAITS: dict[int, int] = {
     inspect.Parameter.POSITIONAL_ONLY: _native.POSITIONAL,
@@ -25,6 +31,10 @@ _TRAITS: dict[int, int] = {
     inspect.Parameter.KEYWORD_ONLY: _native.KEYWORD,
     inspect.Parameter.VAR_POSITIONAL: _native.REST,
 }
+
+
+# Dynamo can tell an object's address, but cannot hand the object itself to a graph.
+BY_ADDRESS: "weakref.WeakValueDictionary[int, Kernel[...]]" = weakref.WeakValueDictionary()
 
 
 class Kernel(_native.Launcher[P]):
@@ -50,6 +60,7 @@ class Kernel(_native.Launcher[P]):
         self._derived: dict[object, Kernel[P]] = {}
         self._table = definition.tables[options]
         super().__init__(traits, defaults, self._table)
+        BY_ADDRESS[id(self)] = self
 
         self.__name__ = self.__qualname__ = definition.name
         self.__signature__ = definition.signature
@@ -58,6 +69,10 @@ class Kernel(_native.Launcher[P]):
 
     def options(self, **changes: Unpack[OptionChanges]) -> "Kernel[P]":
         """A new kernel with these options changed. `None` lets the compiler choose."""
+        if is_dynamo_tracing():
+            from .torch import _dynamo
+
+            return _dynamo.configure(self, changes)
         # This may stand in a hot loop. The types keep 4.0 from passing for 4.
         key = (*changes.items(), *map(type, changes.values()))
         try:
@@ -127,6 +142,12 @@ class Kernel(_native.Launcher[P]):
 
     # The launcher calls the rest.
 
+    def _capture(self, args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
+        """Shows the call to PyTorch's tracer as an operator, unless it has other arrays."""
+        from .torch import _kernels
+
+        return _kernels.capture(self, args, kwargs)
+
     def _reject(self, args: tuple[object, ...], kwargs: dict[str, object]) -> Exception:
         """The error for arguments that do not match the parameters."""
         signature = self._definition.signature
@@ -163,13 +184,32 @@ class Kernel(_native.Launcher[P]):
                     stacklevel=2,
                 )
 
+    def _warn_of_gradient(
+        self, values: tuple[object, ...], call: _native.Call, position: int
+    ) -> None:
+        name, _ = self._definition.name_leaves(self._name(values), call)[position]
+        warnings.warn(LOST_GRADIENT.format(name, self.__name__), stacklevel=2)
+
     def _recover(
         self, values: tuple[object, ...], call: _native.Call, failed: Entry, error: Exception
-    ) -> None:
+    ) -> Entry:
         entry = self._definition.replace(self._name(values), call, self._options, failed)
         if not entry:
             raise error
         entry.program.launch(call.leaves, entry.device, call.stream)
+        return entry
+
+
+def _call_under_dynamo(kernel: Kernel[...], /, *args: object, **kwargs: object) -> None:
+    if is_dynamo_tracing():
+        from .torch import _dynamo
+
+        if _dynamo.capture(kernel, args, kwargs):
+            return
+    _native.Launcher.__call__(kernel, *args, **kwargs)
+
+
+_native.set_traced_call(Kernel, _call_under_dynamo)
 
 
 def _reconfigure(named: Kernel[P], options: Options) -> Kernel[P]:

@@ -28,6 +28,26 @@ def call_untraced(
 ) -> _R:
     """Calls `function` so that `torch.compile` does not trace it."""
 
+def needs_dispatcher(arguments: tuple[object, ...], keywords: dict[str, Any]) -> bool:
+    """Whether PyTorch must see an operation on these: to trace, differentiate or autocast it."""
+
+def record_calls(
+    function: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, Any]
+) -> list[tuple[Any, tuple[object, ...], dict[str, Any]]]:
+    """Each kernel that `function` calls, with its arguments. None of them is launched."""
+
+def replay(
+    recipes: dict[bytes, Any],
+    learn: Callable[[bytes, tuple[Any, ...], dict[str, Any]], object],
+    function: Callable[..., object],
+    arguments: tuple[object, ...],
+    keywords: dict[str, Any],
+) -> Any:
+    """Follows the arguments' recipe. Else it calls `learn` or, if none can exist, `function`."""
+
+def set_traced_call(kind: type, function: Callable[..., object]) -> None:
+    """Makes `function` the `__call__` that look-ups find, while calls keep to the native slot."""
+
 def describe(name: str, value: object) -> list[Leaf]:
     """The arrays and scalars in an argument, as a launch would see them."""
 
@@ -157,6 +177,7 @@ class Variant:
 @final
 class Program:
     parameters: Final[list[Parameter]]
+    source: Final[Source]
     target: Final[str]
     def __init__(
         self,
@@ -203,6 +224,9 @@ class Launcher(Generic[_P]):
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> None: ...
     @overload
     def __call__(self, *args: object, **kwargs: object) -> None: ...
+    def _launch(self, args: tuple[object, ...], keywords: dict[str, object]) -> None:
+        """Like a call, but no tracer captures it."""
+
     def _bind(
         self, args: tuple[object, ...], keywords: dict[str, object]
     ) -> tuple[tuple[object, ...], Call]: ...

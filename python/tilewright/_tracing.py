@@ -1,6 +1,7 @@
 """Keeps `torch.compile` out of code that reads addresses, translates or compiles."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
@@ -8,6 +9,12 @@ from . import _native
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+
+def is_dynamo_tracing() -> bool:
+    """Whether `torch.compile` is reading this code, rather than Python running it."""
+    compiler = sys.modules.get("torch.compiler")
+    return compiler is not None and compiler.is_dynamo_compiling()
 
 
 def untraced(function: Callable[P, R]) -> Callable[P, R]:

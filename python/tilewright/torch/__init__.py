@@ -1,0 +1,8 @@
+"""Registers the operators `torch.ops.tilewright`, through which PyTorch sees our calls.
+
+The first call that needs them imports this. Import it yourself only to load a saved program.
+"""
+
+from . import _kernels  # noqa: F401
+
+__all__: list[str] = []
