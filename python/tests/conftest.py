@@ -97,10 +97,9 @@ def retarget(kernel, target):
 def ops_on_target(monkeypatch, target):
     """Has `tilewright.ops` compile for the target. A kernel keeps the one of its first call."""
     import tilewright as tw
-    from tilewright import ops
 
     monkeypatch.setenv("TILEWRIGHT_TARGET", target)
-    for name in {getattr(ops, function).__module__ for function in ops.__all__}:
+    for name in [name for name in sys.modules if name.startswith("tilewright.ops.")]:
         for key, value in vars(sys.modules[name]).items():
             if isinstance(value, tw.Kernel):
                 monkeypatch.setattr(sys.modules[name], key, retarget(value, target))

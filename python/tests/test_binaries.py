@@ -31,6 +31,9 @@ SPILLED_BYTES = {
     "_attention for sm_100": 32,
     "_block_scaled for sm_100": 16,
     "_row_scaled for sm_100": 128,
+    # Here it stops at 128 registers, though shared memory allows only one CTA.
+    "_grouped for sm_86": 8,
+    "_grouped for sm_89": 8,
 }
 
 
@@ -125,7 +128,11 @@ def fp8_operands(*scales):
 # Between them, an operation's calls launch each of its kernels.
 OPERATIONS = {
     "attention": [[zeros(1, 2, 256, 128)] * 3 + [causal] for causal in (False, True)],
+    "cross_entropy": [[zeros(4, 8_192), zeros(4, dtype=tw.int64)]],
     "cumsum": [[zeros(1 << 20, dtype=tw.float32)]],
+    "grouped_matmul": [[zeros(256, 256), zeros(2, 256, 256), zeros(2, dtype=tw.int32)]],
+    "int4_matmul": [[zeros(16, 256), zeros(256, 128, dtype=tw.uint8), zeros(2, 256)]],
+    "layer_norm": [[zeros(4, 4_096), zeros(4_096), zeros(4_096)]],
     "linear_recurrence": [[zeros(4, 4_096, dtype=tw.float32)] * 2],
     "matmul": [[zeros(256, 2_048), zeros(2_048, 256)]],
     "rms_norm": [[zeros(4, n), zeros(n)] for n in (4_096, 1 << 18)],

@@ -32,7 +32,11 @@ def fp8_operands(*scales):
 # The calls that ask the most of a card: its largest tiles, and its most CTAs in a program.
 CALLS = {
     "attention": lambda: [[empty(1, 8, 2_048, dim)] * 3 + [dim == 128] for dim in (128, 256)],
+    "cross_entropy": lambda: [[empty(256, 1 << 16), empty(256, dtype=tw.int64)]],
     "cumsum": lambda: [[empty(*shape, dtype=tw.float32)] for shape in ([1 << 24], [600, 1 << 15])],
+    "grouped_matmul": lambda: [[empty(4_096, 512), empty(2, 512, 4_096), empty(2, dtype=tw.int32)]],
+    "int4_matmul": lambda: [[empty(512, 256), empty(512, 128, dtype=tw.uint8), empty(2, 512)]],
+    "layer_norm": lambda: [[empty(256, 1 << 16)]],
     "linear_recurrence": lambda: [[empty(4, 1 << 16, dtype=tw.float32)] * 2],
     "matmul": lambda: [[empty(4_096, 4_096)] * 2, [empty(64, 8_192), empty(8_192, 64)]],
     "rms_norm": lambda: [[empty(256, 1 << 16), empty(1 << 16)]],

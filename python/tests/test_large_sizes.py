@@ -65,3 +65,27 @@ def test_each_of_four_billion_programs_runs_once(torch):
     assert launch.programs > 2**32 and launch.strided
     visit(words)
     assert all((words[rows] == 0x01010101).all() for rows in row_slices(words))
+
+
+def test_a_backward_pass(torch):
+    """The logits and their gradient each have more than 2^31 elements."""
+    x, weight = (
+        (random(torch, rows, 64, dtype=torch.bfloat16) / 8).requires_grad_()
+        for rows in (17_000, 128_256)
+    )
+    labels = torch.randint(len(weight), (len(x),), device="cuda")
+    logits = tw.ops.matmul(x, weight.T)
+    assert logits.numel() > 2**31
+    loss = tw.ops.cross_entropy(logits, labels, reduction="sum")
+    ours = loss, *torch.autograd.grad(loss, (x, weight))
+
+    wide, total = [each.detach().float().requires_grad_() for each in (x, weight)], 0
+    for rows in row_slices(x):
+        part = torch.nn.functional.cross_entropy(
+            wide[0][rows] @ wide[1].T, labels[rows], reduction="sum"
+        )
+        part.backward()
+        total += part.detach()
+    torch.testing.assert_close(ours[0], total, rtol=1e-3, atol=0)
+    for actual, each in zip(ours[1:], wide, strict=True):
+        torch.testing.assert_close(actual.float(), each.grad, rtol=2e-2, atol=2e-2)

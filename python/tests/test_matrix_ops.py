@@ -1,11 +1,22 @@
 """The operations that are built on matrix products, against NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
+import tilewright as tw
 from tilewright import ops
 from tilewright._native import CHIPS
-from tilewright.ops import _attention, _matmul, _scaled_matmul, _tiling
+from tilewright.ops import (
+    _attention,
+    _grouped_matmul,
+    _int4_matmul,
+    _matmul,
+    _scaled_matmul,
+    _stream_k,
+    _tiling,
+)
 from tilewright.ops._host import Gpu, find_gpu
 
 pytestmark = pytest.mark.targets("sm_90a", any=True)
@@ -13,8 +24,12 @@ pytestmark = pytest.mark.targets("sm_90a", any=True)
 H100 = Gpu(CHIPS["sm_90a"], 232_448, 132)
 
 
+def each(function, result):
+    return tuple(map(function, result)) if isinstance(result, tuple) else function(result)
+
+
 def on_host(op, *args, **kwargs):
-    return op(*args, **kwargs).astype("float64")
+    return each(lambda x: x.astype("float64"), op(*args, **kwargs))
 
 
 @pytest.fixture
@@ -25,10 +40,13 @@ def call(request, ops_on_target):
         torch = pytest.importorskip("torch")
 
         def upload(x):
+            if not isinstance(x, np.ndarray):
+                return x
             bits = torch.from_numpy(x.view(f"int{8 * x.itemsize}")).cuda()
             return bits.view(getattr(torch, x.dtype.name))
 
-        return op(*map(upload, args), **kwargs).double().cpu().numpy()
+        result = op(*map(upload, args), **{name: upload(x) for name, x in kwargs.items()})
+        return each(lambda x: x.double().cpu().numpy(), result)
 
     return on_gpu if request.config.getoption("gpu") else on_host
 
@@ -40,8 +58,9 @@ def small_gpu(monkeypatch):
         monkeypatch.setattr(module, "find_gpu", lambda x: find_gpu(x)._replace(multiprocessors=4))
     monkeypatch.setattr(_tiling, "LAUNCH_MICROSECONDS", 0)
     monkeypatch.setattr(_tiling, "ELEMENTS_PER_MICROSECOND", 5e5)
+    monkeypatch.setattr(_tiling, "MIN_BALANCING_GAIN", np.inf)
     yield H100._replace(multiprocessors=4)
-    _tiling.choose_parts.cache_clear()
+    _tiling.choose_plan.cache_clear()
 
 
 def normal(shape, dtype, seed=0):
@@ -102,10 +121,118 @@ def test_a_skinny_product_is_split_along_k(call, dtype):
     "m, n, k, width", [(513, 520, 24, 8), (532, 515, 136, 32), (513, 552, 24, None)]
 )
 def test_thin_edges_are_products_of_their_own(call, small_gpu, m, n, k, width):
-    assert len(_tiling.choose_parts(small_gpu, m, n, k)) == 3
-    assert _tiling.choose_edge_width(small_gpu, m, n) == width
+    plan = _tiling.choose_plan(small_gpu, m, n, k)
+    assert (len(plan.parts), plan.edge_width) == (3, width)
     a, b = normal((m, k), "float16"), normal((k, n), "float16", 1)
     close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
+
+
+@pytest.mark.targets("sm_90a")
+def test_an_edge_that_is_split_after_tiles_that_overrun_their_blocks(call):
+    def multiply(a, b, c):
+        wide, split = _tiling.Tiling(256, 192, 64, ctas=2), _tiling.Tiling(64, 32, 128, splits=2)
+        parts = ("blocks", "blocks", wide), ("edge", "all", split), ("blocks", "edge", split)
+        _matmul._in_parts(a, b, c, parts)
+        return c
+
+    a, b = normal((259, 136), "float16"), normal((136, 296), "float16", 1)
+    close(call(multiply, a, b, normal((259, 296), "float16")), a.astype("f8") @ b.astype("f8"))
+
+
+# On 16 multiprocessors: one tile, a wave and two tiles, a wave exactly, and no step at all.
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize(
+    "m, n, k", [(3, 20, 1100), (570, 40, 328), (250, 120, 136), (70, 40, 0)], ids=str
+)
+def test_a_balanced_product(call, m, n, k):
+    def multiply(a, b, c):
+        _stream_k.multiply_balanced(a, b, c, _tiling.Tiling(64, 32, 128))
+        return c
+
+    a, b = normal((m, k), "float16"), normal((n, k), "float16", 1).T
+    close(call(multiply, a, b, normal((m, n), "float32")), a.astype("f8") @ b.astype("f8"), 1e-4)
+
+
+@pytest.mark.simulator
+@pytest.mark.targets("sm_90a")
+def test_a_balanced_product_has_the_same_bits_in_any_order(monkeypatch, target):
+    a, b, results = normal((70, 1100), "float16"), normal((1100, 24), "float16", 1), set()
+    for seed in "123":
+        monkeypatch.setenv("TILEWRIGHT_SEED", seed)
+        kernel, c = tw.kernel(_stream_k._balanced.__wrapped__, check=True), np.empty((70, 24), "f4")
+        kernel(a, b, c, (64, 32, 128))
+        results.add(c.tobytes())
+    assert len(results) == 1
+    close(c, a.astype("f8") @ b.astype("f8"), 1e-4)
+
+
+def test_the_last_wave_is_balanced_only_where_that_clearly_pays():
+    assert _tiling.choose_plan(H100, 1, 4096, 14336).is_balanced
+    for shape in (4096, 4096, 4096), (4096, 2112, 7168), (128, 7168, 7168), (4097, 4104, 4104):
+        assert not _tiling.choose_plan(H100, *shape).is_balanced
+
+
+@pytest.mark.parametrize(
+    "view, programs",
+    [(lambda x: x, 1), (lambda x: x[:, :, :1], 1), (lambda x: x[:, :2], 6)],
+    ids=["dense", "single rows", "uneven"],
+)
+def test_a_batch_times_one_matrix_is_one_product(call, view, programs):
+    a, b = view(normal((3, 4, 5, 24), "float16")), normal((24, 16), "float16", 1)
+    assert ops.matmul.explain(a, b).programs == programs
+    close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
+
+
+def index(*values):
+    return np.array(values, "int32")
+
+
+@pytest.mark.parametrize(
+    "rows, ends, dtype",
+    [(300, (0, 131, 131, 132, 290), "bfloat16"), (70, (64, 70), "float32"), (5, (), "bfloat16")],
+)
+def test_grouped_matmul(call, rows, ends, dtype):
+    a, b = normal((rows, 72), dtype), normal((len(ends), 40, 72), dtype, 1).mT
+    dc, offs = normal((rows, 40), dtype, 2), index(*ends)
+    a[max(ends, default=0) :] = dc[max(ends, default=0) :] = np.nan
+    c, db = np.zeros((rows, 40)), np.zeros(b.shape)
+    for group, part in enumerate(map(slice, (0, *ends), ends)):
+        left = a[part].astype("f8")
+        c[part], db[group] = left @ b[group].astype("f8"), left.T @ dc[part].astype("f8")
+    close(call(ops.grouped_matmul, a, b, offs), c)
+    if ends:
+        close(call(_grouped_matmul.grouped_matmul_backward, dc, a, offs), db)
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("ends", [(3, 2), (-1, 2), (2, 9)])
+@pytest.mark.usefixtures("ops_on_target")
+def test_groups_out_of_order_are_reported(ends):
+    with pytest.raises(tw.LaunchError, match="offs rise from 0"):
+        ops.grouped_matmul(half(8, 16), half(2, 16, 16), index(*ends))
+        tw.synchronize()
+
+
+@pytest.mark.parametrize(
+    "shape, group, has_zeros, dtype",
+    [
+        ((2, 3, 2304), 128, False, "bfloat16"),
+        ((70, 101), 32, True, "float16"),
+        ((600,), 256, True, "bfloat16"),
+    ],
+)
+def test_int4_matmul(call, shape, group, has_zeros, dtype):
+    random, depth = np.random.default_rng(0), shape[-1]
+    x, packed = normal(shape, dtype), random.integers(256, size=(70, -(-depth // 2)), dtype="uint8")
+    scales = normal((-(-depth // group), 70), dtype, 1)
+    zeros = random.integers(16, size=scales.shape, dtype="uint8") if has_zeros else None
+    codes = np.stack([packed & 15, packed >> 4], -1).reshape(70, -1)[:, :depth].T.astype(int)
+    codes = codes - zeros.repeat(group, 0)[:depth] if has_zeros else (codes ^ 8) - 8
+    weights = codes * scales.astype("f8").repeat(group, 0)[:depth]
+    close(
+        call(ops.int4_matmul, x, packed, scales, zeros, group_size=group), x.astype("f8") @ weights
+    )
+    close(call(_int4_matmul.unpack_weights, packed, scales, zeros, depth, group), weights.T)
 
 
 @pytest.mark.parametrize("m, n, k", [(5, 130, 200), (250, 500, 144), (250, 380, 144), (3, 4, 0)])
@@ -195,6 +322,7 @@ def half(*shape):
 
 
 FP8 = np.zeros((4, 4), "float8_e4m3fn")
+BYTES = np.zeros((4, 4), "uint8")
 
 
 @pytest.mark.parametrize(
@@ -204,6 +332,13 @@ FP8 = np.zeros((4, 4), "float8_e4m3fn")
         (ops.attention, (half(1, 3, 4, 8), *(half(1, 2, 4, 8),) * 2), "3 heads are no multiple"),
         (ops.attention, (half(1, 1, 4, 8), *(half(1, 1, 4, 9),) * 2), "share batch and dim"),
         (ops.attention, (half(1, 1, 1, 300),) * 3, "dim is at most 256"),
+        (ops.matmul, (half(2, 4, 4), half(3, 4, 4)), "batches of a .* do not broadcast"),
+        (ops.grouped_matmul, (half(4, 4), half(2, 5, 4), index(1, 2)), "a must be M x K and b"),
+        (ops.grouped_matmul, (half(4, 4), half(2, 4, 4), index(1)), r"offs must have shape \(2,"),
+        (ops.int4_matmul, (half(9), BYTES, half(1, 4)), r"packed must have shape \(4, 5\)"),
+        (ops.int4_matmul, (half(8), BYTES, half(4, 1)), r"scales must have shape \(1, 4\)"),
+        (ops.int4_matmul, (half(8), BYTES, half(1, 4), BYTES), "zeros must have shape"),
+        (partial(ops.int4_matmul, group_size=48), (half(8), BYTES, half(1, 4)), "group_size must"),
         (ops.scaled_matmul, (FP8, FP8[:3], half(4), half(4)), "cannot multiply"),
         (ops.scaled_matmul, (FP8, FP8, half(4), half(5)), "scales must have shapes"),
     ],

@@ -25,9 +25,13 @@ class Argument(ctypes.Structure):
 
 
 def describe(array):
+    if isinstance(array, int):
+        return Argument(4, array % 2**64)
+    if isinstance(array, float):
+        return Argument(6, np.float64(array).view("uint64").item())
     axes = ctypes.c_int64 * array.ndim
     strides = axes(*(stride // array.itemsize for stride in array.strides))
-    number = {"int32": 3, "float32": 13}[array.dtype.name]
+    number = {"int32": 3, "float16": 11, "float32": 13}[array.dtype.name]
     return Argument(1, array.ctypes.data, axes(*array.shape), strides, array.ndim, number)
 
 

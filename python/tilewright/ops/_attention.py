@@ -1,4 +1,4 @@
-"""Attention's forward pass, which never stores the scores."""
+"""Attention's forward pass: the kernel for many queries, and the choice of kernel and tile."""
 
 import functools
 import math
@@ -6,24 +6,16 @@ from typing import Any
 
 import tilewright as tw
 
-from .._tracing import untraced
-from ._host import Gpu, check_array, empty, find_gpu, tile_size
+from ._attention_arguments import MAX_DIM, PLAIN, Problem, check_attention
+from ._decoding import count_splits, decode
+from ._host import Gpu, empty, find_gpu, tile_size
+from ._online_softmax import LOG2_E, Form, attend, check_call, find_level, invert
+from ._operation import operation
+from ._sequences import Layout
 
-MAX_DIM = 256
-LOWEST_FLOAT32 = -math.ldexp(2**24 - 1, 104)
-
-
-def _raise_top(top: tw.Tile, peak: tw.Tile, scale: float, lift: float) -> tuple[tw.Tile, tw.Tile]:
-    """Each row's new `top`, and the factor with which a score's exponent is `score * factor - top`.
-
-    That multiply-add leaves the rounding error of `top` in every exponent. Below 2^28 it is at most
-    8, and cancels. From there on any score but the peak weighs under 2^-16, so a larger factor does
-    no harm, and a power of two leaves no error.
-    """
-    scaled, exact = peak * scale, 2 if scale > 1 else 1
-    lifted = scaled - tw.where(abs(scaled) < 2**24, lift, 0) if lift else scaled
-    top = tw.maximum(top, tw.where(abs(scaled) < 2**28, lifted, peak * exact))
-    return top, tw.where(abs(top) < 2**28, scale, exact)
+# Up to this many queries always share a tile with those of other heads.
+FEW_QUERIES = 16
+USUAL = Form()
 
 
 @tw.kernel
@@ -38,32 +30,27 @@ def _attention(
     BN: tw.Const,
     D: tw.Const,
     DV: tw.Const,
+    FORM: tw.Const = USUAL,
+    layout: Layout = PLAIN,
+    levels: tw.Array | None = None,
 ) -> None:
-    tiles, keys, group = tw.cdiv(q.shape[2], BM), k.shape[2], q.shape[1] // k.shape[1]
-    # Small weights must stay clear of float16's subnormals, which some chips flush.
-    lift = 14.0 if v.dtype == tw.float16 else 0.0
+    scale = check_call(q, k, v, scale, BN, D, DV, FORM)
+    tiles, group = layout.queries.count_tiles(q, BM), q.shape[1] // k.shape[1]
     # Under a causal mask later rows have more work, so a program takes a tile from each end.
-    for b, h, p in tw.grid(q.shape[0], q.shape[1], tw.cdiv(tiles, 2) if CAUSAL else tiles):
-        for end in range(2 if CAUSAL and 2 * p + 1 < tiles else 1):
-            first = (tiles - 1 - p if end == 0 else p) * BM
-            m, d, dv = tw.span(first, BM), tw.span(0, D), tw.span(0, DV)
-            queries = q[b, h, m, d]
-            # It starts finite, so that a score of minus infinity always has weight 0.
-            top = tw.full((BM,), LOWEST_FLOAT32, tw.float32)
-            total, acc = tw.zeros((BM,), tw.float32), tw.zeros((BM, DV), tw.float32)
-            for n0 in range(0, min(keys, first + BM) if CAUSAL else keys, BN):
-                n = tw.span(n0, BN)
-                seen = n.index < keys
-                if CAUSAL:
-                    seen = seen & (n.index <= m.index[:, None])
-                scores = tw.where(seen, tw.dot(queries, k[b, h // group, n, d].T), -math.inf)
-                # The sums are kept relative to the largest score so far.
-                new_top, factor = _raise_top(top, tw.max(scores, 1), scale, lift)
-                powers = tw.exp2(tw.fma(scores, factor[:, None], -new_top[:, None]), approx=True)
-                decay, top = tw.exp2(top - new_top, approx=True), new_top
-                total = total * decay + tw.sum(powers, 1)
-                acc = tw.dot(powers.astype(v.dtype), v[b, h // group, n, dv], acc * decay[:, None])
-            out[b, h, m, dv] = acc * tw.where(total == 0, 0, 1 / total)[:, None]
+    PAIRS = CAUSAL and layout.queries.starts is None
+    for b, h, p in tw.grid(q.shape[0], q.shape[1], tw.cdiv(tiles, 2) if PAIRS else tiles):
+        for end in range(2 if PAIRS and 2 * p + 1 < tiles else 1):
+            number, first = layout.queries.locate(q, b, tiles - 1 - p if end == 0 else p, BM)
+            queries, keys, band = layout.find(q, k, number, CAUSAL, FORM.lower_right)
+            m = tw.span(first, BM)
+            tile = queries.load(q, h, m, tw.span(0, D))
+            steps = band.walk(queries, m, keys, BN)
+            top, total, acc = attend(
+                tile, m, k, v, h // group, keys, steps, band, scale, BN, DV, FORM
+            )
+            queries.store(acc * invert(total)[:, None], out, h, m, tw.span(0, DV))
+            if levels is not None:
+                queries.store(find_level(top, total, scale, FORM), levels, h, m)
 
 
 @functools.cache
@@ -90,31 +77,63 @@ def _choose_tile(gpu: Gpu, rows: int, d: int, dv: int, dtype: str) -> tuple[int,
     return rows, columns
 
 
-@untraced
-def attention(q: Any, k: Any, v: Any, causal: bool = False) -> Any:
-    """`softmax(q @ k.T / sqrt(dim)) @ v` on arrays of shape (batch, heads, length, dim).
+def attention_forward(q: Any, k: Any, v: Any, problem: Problem, levels: Any = None) -> Any:
+    """`levels`, in float32 with the shape of the queries, takes what the backward pass needs."""
+    dtype, causal, lower_right, scale, d, dv, layout = problem
+    (batch, heads, length, _), (_, groups, keys, _), gpu = q.shape, k.shape, find_gpu(q)
+    out = empty(q, (batch, heads, length, v.shape[3]))
 
-    `k` and `v` may have fewer heads than `q`: each then serves a run of neighbouring heads. With
-    `causal`, query i sees the keys up to i. A query that sees no key, or only scores of minus
-    infinity, gets zero.
-    """
-    dtype = check_array("q", q, ("float16", "bfloat16", "float32"))
-    for name, x in ("q", q), ("k", k), ("v", v):
-        check_array(name, x, [dtype])
-        if x.ndim != 4:
-            raise ValueError(f"{name} must be (batch, heads, length, dim), not {tuple(x.shape)}")
-    (batch, heads, length, dim), dim_v = q.shape, v.shape[3]
-    if (k.shape[0], k.shape[3]) != (batch, dim) or tuple(v.shape[:3]) != tuple(k.shape[:3]):
-        shapes = ", ".join(str(tuple(x.shape)) for x in (q, k, v))
-        raise ValueError(f"q and k must share batch and dim, k and v all but dim; got {shapes}")
-    if heads % k.shape[1] if k.shape[1] else heads:
-        raise ValueError(f"q's {heads} heads are no multiple of k's {k.shape[1]}")
-    if max(dim, dim_v) > MAX_DIM:
-        raise ValueError(f"dim is at most {MAX_DIM}, but is {max(dim, dim_v)}")
+    is_few = is_split = False
+    if length <= 128 and layout.queries.starts is None:
+        shared = length * heads // max(groups, 1)
+        rows, columns = _choose_tile(gpu, tile_size(shared, 16, 64), d, dv, dtype)
+        programs, columns = batch * groups * -(-shared // rows), min(columns, 64)
+        is_split = count_splits(programs, layout.keys.measure(k), gpu.multiprocessors) > 1
+        is_few = is_split or length <= FEW_QUERIES
+    if not is_few:
+        rows, columns = _choose_tile(gpu, tile_size(length, 64, 128), d, dv, dtype)
+    # A step within a page is a plain copy. Small pages are gathered instead.
+    in_page = layout.keys.table is not None and math.gcd(columns, keys) >= min(columns, 32)
+    columns = math.gcd(columns, keys) if in_page else columns
 
-    d, dv = (tw.cdiv(max(size, 1), 16) * 16 for size in (dim, dim_v))
-    rows, columns = _choose_tile(find_gpu(q), tile_size(length, 64, 128), d, dv, dtype)
-    out = empty(q, (batch, heads, length, dim_v))
-    scale = math.log2(math.e) / math.sqrt(max(dim, 1))
-    _attention(q, k, v, out, scale, bool(causal), rows, columns, d, dv)
+    form = Form(lower_right, not 0 < scale * LOG2_E <= 2, in_page)
+    if is_few:
+        decode(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels, is_split)
+    else:
+        _attention(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels)
     return out
+
+
+@operation
+def attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    causal: bool = False,
+    *,
+    scale: float | None = None,
+    align: str = "upper_left",
+    window_size: tuple[int, int] = (-1, -1),
+    seqlens_q: Any = None,
+    seqlens_k: Any = None,
+    cu_seqlens_q: Any = None,
+    cu_seqlens_k: Any = None,
+    block_table: Any = None,
+) -> Any:
+    """`softmax(q @ k.T * scale) @ v` on arrays of shape (batch, heads, length, dim).
+
+    `k` and `v` may have fewer heads than `q`: each then serves a run of neighbouring heads. A query
+    that sees no key, or only scores of minus infinity, gets zero. `scale` is by default
+    `1 / sqrt(dim)`.
+
+    Query i stands at key i, or with `align="lower_right"` the last query at the last key. With
+    `causal` it sees no key after its own. `window_size` is how many it sees before and after its
+    own, where -1 is no limit.
+
+    `seqlens_*` give each sequence's length. With `cu_seqlens_*` the batch is 1, and sequence s lies
+    from element s of that to element s + 1. With `block_table`, `k` and `v` are (pages, heads,
+    page size, dim), and its row s lists the pages of sequence s.
+    """
+    tables = seqlens_q, seqlens_k, cu_seqlens_q, cu_seqlens_k, block_table
+    problem = check_attention(q, k, v, *tables, causal, scale, align, window_size)
+    return attention_forward(q, k, v, problem)

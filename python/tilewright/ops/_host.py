@@ -1,6 +1,7 @@
 """What the operations need of NumPy, PyTorch and CuPy. The last two are never imported here."""
 
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from .._devices import find_device
 from .._native import Chip, Device
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+INDICES = ("int32", "int64")
 FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 # The 32-bit registers that a CTA's tiles may take if two CTAs are to share a multiprocessor.
 CTA_WORDS = 16_384
@@ -20,11 +22,16 @@ CTA_WORDS = 16_384
 MAX_CTAS = 8
 
 
+@functools.cache
+def _name_dtype(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def check_array(name: str, x: Any, dtypes: Sequence[str] = (), min_rank: int = 1) -> str:
     """Refuses an argument that the operation cannot take, and gives the name of its dtype."""
     if not hasattr(x, "__dlpack__"):
         raise TypeError(f"{name} must be an array, but is {type(x).__name__}")
-    dtype = str(x.dtype).removeprefix("torch.")
+    dtype = _name_dtype(x.dtype)
     if dtypes and dtype not in dtypes:
         raise TypeError(f"{name} must hold one of {', '.join(dtypes)}, but holds {dtype}")
     if x.ndim < min_rank:
@@ -32,6 +39,13 @@ def check_array(name: str, x: Any, dtypes: Sequence[str] = (), min_rank: int = 1
             f"{name} must have {min_rank} or more axes, but has shape {tuple(x.shape)}"
         )
     return dtype
+
+
+def check_shape(name: str, x: Any, dtypes: Sequence[str], shape: Sequence[int]) -> None:
+    """Refuses an argument that has none of these dtypes, or not this shape."""
+    check_array(name, x, dtypes, min_rank=0)
+    if tuple(x.shape) != tuple(shape):
+        raise ValueError(f"{name} must have shape {tuple(shape)}, but has {tuple(x.shape)}")
 
 
 def empty(like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
@@ -77,9 +91,29 @@ def _describe_gpu(device: Device) -> Gpu:
     return Gpu(chip, device.shared_bytes, count, min(MAX_CTAS, resident) if can_join else 1)
 
 
+# By PyTorch's ordinal. Its `__dlpack_device__` is Python code, and would be asked on every call.
+_gpus_of_tensors: dict[int, Gpu] = {}
+
+
 def find_gpu(x: Any) -> Gpu:
     """The GPU, or the simulator, that runs kernels on this array."""
-    return _describe_gpu(find_device(x))
+    if not getattr(x, "is_cuda", False):
+        return _describe_gpu(find_device(x))
+    if (ordinal := x.get_device()) not in _gpus_of_tensors:
+        _gpus_of_tensors[ordinal] = _describe_gpu(find_device(x))
+    return _gpus_of_tensors[ordinal]
+
+
+def fold_rows(x: Any) -> Any:
+    """A view of all the rows of `x` as one matrix, or None if they are not evenly spaced."""
+    strides = x.stride() if hasattr(x, "stride") else getattr(x, "strides", None)
+    if strides is None:
+        return None
+    *sizes, width = x.shape
+    axes = [(size, step) for size, step in zip(sizes, strides[:-1], strict=True) if size != 1]
+    if any(outer != size * step for (_, outer), (size, step) in itertools.pairwise(axes)):
+        return None
+    return x.reshape(math.prod(sizes), width)
 
 
 def may_overlap(out: Any, **inputs: Any) -> bool:

@@ -1,17 +1,17 @@
 """The matrix product, with NumPy's rules for vectors and batches."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 import tilewright as tw
 
-from .._tracing import untraced
-from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu, may_overlap
+from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu, fold_rows, may_overlap
+from ._operation import operation
 from ._rows import wide_dtype
-from ._tiling import BLOCK, Tiling, choose_edge_width, choose_parts, choose_tiling
+from ._stream_k import multiply_balanced
+from ._tiling import BLOCK, Tiling, choose_plan, choose_tiling, find_part
 
 DTYPES = (*FLOATS, *FLOAT8, "int8", "uint8")
 
@@ -52,32 +52,54 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     ]
 
 
-@tw.kernel(group=8)
-def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
-    """Splits of the inner axis are added in order, so the bits never vary."""
+def _multiply(
+    a: tw.Array, b: tw.Array, c: tw.Array, area: Any, TILING: Any, OVERLAPS: bool = False
+) -> None:
+    """Fills an area of `c`, and what else its tiles cover. Views of it would cost a cluster TMA.
+
+    Splits of the inner axis are added in order, so the bits never vary. If `c` overlaps an operand,
+    it too is written by a second grid.
+    """
     tw.require(a.shape[-1] == b.shape[-2], "a has as many columns as b has rows")
-    BM, BN, BK, _, SPLITS = TILING
-    share, (rows, columns) = tw.cdiv(a.shape[-1], SPLITS * BK) * BK, c.shape[-2:]
-    parts = tw.workspace((SPLITS, *c.shape), _sum_dtype(a.dtype)) if SPLITS > 1 else c
+    (BM, BN, BK, _, SPLITS), ((top, rows), (left, columns)) = TILING, area
+    share = tw.cdiv(a.shape[-1], SPLITS * BK) * BK
+    is_staged, dtype = SPLITS > 1 or OVERLAPS, _sum_dtype(a.dtype) if SPLITS > 1 else c.dtype
+    parts = tw.workspace((SPLITS, *c.shape[:-2], rows, columns), dtype) if is_staged else c
     for *batch, i, j in tw.grid(*parts.shape[:-2], tw.cdiv(rows, BM), tw.cdiv(columns, BN)):
-        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
+        m, n = tw.span(top + i * BM, BM), tw.span(left + j * BN, BN)
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
         start = batch[0] * share if SPLITS > 1 else 0
         stop = min(start + share, a.shape[-1])
-        parts[*batch, m, n] = multiply_tiles(a, b, m, n, start, stop, BK, in_a, in_b)
-    if SPLITS > 1:
+        at = (tw.span(i * BM, BM), tw.span(j * BN, BN)) if is_staged else (m, n)
+        parts[*batch, *at] = multiply_tiles(a, b, m, n, start, stop, BK, in_a, in_b)
+    if is_staged:
         for *batch, i, j in tw.grid(*c.shape[:-2], tw.cdiv(rows, 4), tw.cdiv(columns, 128)):
-            at = *batch, tw.span(i * 4, 4), tw.span(j * 128, 128)
-            total = parts[0, *at]
+            at = tw.span(i * 4, 4), tw.span(j * 128, 128)
+            total = parts[0, *batch, *at]
             for split in range(1, SPLITS):
-                total += parts[split, *at]
-            c[at] = total
+                total += parts[split, *batch, *at]
+            c[*batch, tw.span(top + i * 4, 4), tw.span(left + j * 128, 128)] = total
 
 
-@tw.kernel(num_warps=4)
-def _multiply_edges(a: tw.Array, b: tw.Array, c: tw.Array, WIDTH: tw.Const) -> None:
-    """The columns and the rows of `c` past its last whole block, at most `WIDTH` of each."""
-    rows, columns = [size // BLOCK * BLOCK for size in c.shape]
+@tw.kernel(group=8)
+def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: tw.Const) -> None:
+    _multiply(a, b, c, [(0, size) for size in c.shape[-2:]], TILING, OVERLAPS)
+
+
+@tw.kernel(group=8)
+def _in_parts(a: tw.Array, b: tw.Array, c: tw.Array, PARTS: tw.Const) -> None:
+    """The whole blocks and the edges past them are products of their own."""
+    for rows, columns, tiling in PARTS:
+        _multiply(a, b, c, [find_part(rows, c.shape[0]), find_part(columns, c.shape[1])], tiling)
+
+
+@tw.kernel(group=8)
+def _with_thin_edges(
+    a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, WIDTH: tw.Const
+) -> None:
+    """Up to `WIDTH` columns and rows past the last whole block share a second grid."""
+    rows, columns = [tw.cdiv(size - WIDTH, BLOCK) * BLOCK for size in c.shape]
+    _multiply(a, b, c, [(0, rows), (0, columns)], TILING)
     down = tw.cdiv(c.shape[0], 64)
     for i in tw.grid(down + columns // 64):
         if i < down:
@@ -93,46 +115,57 @@ def _multiply_edges(a: tw.Array, b: tw.Array, c: tw.Array, WIDTH: tw.Const) -> N
             c[m, n] = acc.T
 
 
-def multiply(a: Any, b: Any, c: Any, tiling: Tiling) -> None:
+def multiply(a: Any, b: Any, c: Any, tiling: Tiling, overlaps: bool = False) -> None:
     """`c = a @ b` for stacks of matrices."""
-    configure(_matmul, None, tiling.ctas)(a, b, c, tuple(tiling))
+    configure(_matmul, None, tiling.ctas)(a, b, c, tiling, overlaps)
 
 
-@untraced
+def find_shape(left: Sequence[int], right: Sequence[int]) -> tuple[int, ...]:
+    """The shape of the product of arrays with these shapes."""
+    if len(right) <= 2:
+        return *left[:-1], *right[1:]
+    pairs = list(itertools.zip_longest(left[:-2][::-1], right[:-2][::-1], fillvalue=1))[::-1]
+    if any(p != 1 and q != 1 and p != q for p, q in pairs):
+        raise ValueError(f"the batches of a {tuple(left)} and b {tuple(right)} do not broadcast")
+    return *(q if p == 1 else p for p, q in pairs), *left[-2:-1], right[-1]
+
+
+@operation
 def matmul(a: Any, b: Any, out: Any = None) -> Any:
     """`a @ b`, accumulated in the wide type. It writes to `out`, of any dtype, if that is given."""
     dtype = check_array("a", a, DTYPES)
     check_array("b", b, FLOAT8 if dtype in FLOAT8 else [dtype])
-    rows = tuple(a.shape[-2:-1])
-    columns = tuple(b.shape[-1:]) if b.ndim > 1 else ()
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if max(a.ndim, b.ndim) > 2 else ()
-    shape = batch + rows + columns
+    shape = find_shape(tuple(a.shape), tuple(b.shape))
     if out is None:
-        out = empty(a, shape)
+        out, overlaps = empty(a, shape), False
     else:
         check_array("out", out, min_rank=0)
         if tuple(out.shape) != shape:
             raise ValueError(f"the product has shape {shape}, but out has shape {tuple(out.shape)}")
-        if may_overlap(out, a=a, b=b):
-            out[...] = matmul(a, b, empty(out, shape))
-            return out
+        overlaps = may_overlap(out, a=a, b=b)
 
     c = out
-    if not columns:
+    if b.ndim == 1:
         b, c = b[:, None], c[..., None]
-    if not rows:
+    if a.ndim == 1:
         a, c = a[None, :], c[..., None, :]
-    (m, n), k, gpu = c.shape[-2:], a.shape[-1], find_gpu(a)
-    is_tuned = not batch and gpu.chip.has_grouped_products and dtype in ("float16", "bfloat16")
-    parts = choose_parts(gpu, m, n, k) if is_tuned else []
-    if len(parts) <= 1:
-        multiply(a, b, c, choose_tiling(gpu, math.prod(batch), m, n, k, dtype))
-        return out
-    width = choose_edge_width(gpu, m, n) if len(parts) == 3 else None
-    for part in parts[:1] if width else parts:
-        i, j = (slice(side.start, side.stop) for side in part)
-        tiling = choose_tiling(gpu, 1, *map(len, part), k, dtype)
-        multiply(a[i], b[:, j], c[i, j], tiling)
-    if width:
-        _multiply_edges(a, b, c, width)
+    if a.ndim > 2 and b.ndim == 2:
+        # As one product, the batch reads b once.
+        rows, results = fold_rows(a), fold_rows(c)
+        if rows is not None and results is not None:
+            a, c = rows, results
+
+    (*batch, m, n), k, gpu = c.shape, a.shape[-1], find_gpu(a)
+    is_tuned = not batch and not overlaps and dtype in ("float16", "bfloat16")
+    plan = choose_plan(gpu, m, n, k) if is_tuned else None
+    if plan is None:
+        multiply(a, b, c, choose_tiling(gpu, math.prod(batch), m, n, k, dtype), overlaps)
+    elif plan.is_balanced:
+        multiply_balanced(a, b, c, plan.parts[0].tiling)
+    elif plan.edge_width:
+        _with_thin_edges(a, b, c, plan.parts[0].tiling, plan.edge_width)
+    elif len(plan.parts) > 1:
+        _in_parts(a, b, c, plan.parts)
+    else:
+        multiply(a, b, c, plan.parts[0].tiling)
     return out

@@ -1,11 +1,15 @@
 """How an operation that normalises rows shares them out: by CTA, by cluster or over the grid."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tilewright as tw
 
 from ._host import CTA_WORDS, find_gpu, tile_size
+
+# A tile that is computed from the arrays at an index, as `locate` gives it.
+Term = Callable[[Any], tw.Tile]
 
 
 class Split(NamedTuple):
@@ -47,3 +51,31 @@ def count_tiles(x: tw.Array, rows: int) -> Any:
 
 def locate(point: Any, rows: int, columns: int) -> Any:
     return *point[:-2], tw.span(point[-2] * rows, rows), tw.span(point[-1] * columns, columns)
+
+
+def count_parts(x: tw.Array, COLUMNS: int, FITS: bool) -> int:
+    """The tiles along one row."""
+    tw.require(not FITS or x.shape[-1] <= COLUMNS, "a row fits in one tile")
+    return 1 if FITS else tw.cdiv(x.shape[-1], COLUMNS)
+
+
+def sum_long_rows(x: tw.Array, term: Term, COLUMNS: int) -> tw.Array:
+    """A grid in which a scan across each row leaves its sum with the last program."""
+    sums = tw.workspace(x.shape[:-1], wide_dtype(x.dtype))
+    last = tw.cdiv(x.shape[-1], COLUMNS) - 1
+    for point in tw.grid(*count_tiles(x, 1), last + 1):
+        total = tw.cumsum(tw.sum(term(locate(point, 1, COLUMNS)), 1), 0, across=point[-1])
+        if point[-1] == last:
+            sums[point[:-1]] = total.reshape()
+    return sums
+
+
+def sum_rows(x: tw.Array, term: Term, COLUMNS: int, FITS: bool) -> Term:
+    """The sum of a term over whole rows: within the tile if they fit, else from a grid of its own.
+
+    The compiler merges the loads and the sums that a program's terms repeat.
+    """
+    if FITS:
+        return lambda at: tw.sum(term(at), 1, keepdims=True)
+    sums = sum_long_rows(x, term, COLUMNS)
+    return lambda at: sums[at[:-1]][:, None]

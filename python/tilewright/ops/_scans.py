@@ -12,12 +12,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 import tilewright as tw
 
-from .._tracing import untraced
 from ._host import CTA_WORDS, FLOATS, Gpu, check_array, configure, empty, find_gpu, tile_size
+from ._operation import operation
+from ._rows import wide_dtype
 
 
-def _count_tiles(x: tw.Array, tile: Any, axis: int) -> Any:
+def _count_tiles(x: tw.Array, tile: Any, axis: int, across: bool) -> Any:
     """The scanned axis comes first, so that a program's predecessor has had a head start."""
+    tw.require(across or x.shape[axis - 2] <= tile[axis], "the scanned axis fits in one tile")
     rows, columns = tw.cdiv(x.shape[-2], tile[0]), tw.cdiv(x.shape[-1], tile[1])
     return (columns, *x.shape[:-2], rows) if axis else (rows, *x.shape[:-2], columns)
 
@@ -29,9 +31,18 @@ def _locate(point: Any, tile: Any, axis: int) -> Any:
 
 @tw.kernel
 def _cumsum(x: tw.Array, y: tw.Array, TILE: tw.Const, AXIS: tw.Const, ACROSS: tw.Const) -> None:
-    for point in tw.grid(*_count_tiles(y, TILE, AXIS)):
+    for point in tw.grid(*_count_tiles(y, TILE, AXIS, ACROSS)):
         at = _locate(point, TILE, AXIS)
         y[at] = tw.cumsum(x[at], AXIS, across=point[0] if ACROSS else None)
+
+
+@tw.kernel
+def _cumsum_gradient(
+    dy: tw.Array, dx: tw.Array, TILE: tw.Const, AXIS: tw.Const, ACROSS: tw.Const
+) -> None:
+    for point in tw.grid(*_count_tiles(dx, TILE, AXIS, ACROSS)):
+        at = _locate(point, TILE, AXIS)
+        dx[at] = tw.cumsum(dy[at], AXIS, reverse=True, across=point[0] if ACROSS else None)
 
 
 def _grow(x: tw.Tile, factor: tw.Tile) -> tw.Tile:
@@ -48,14 +59,39 @@ def _compose(earlier: Any, later: Any) -> Any:
 def _recurrence(
     a: tw.Array, b: tw.Array, h: tw.Array, TILE: tw.Const, AXIS: tw.Const, ACROSS: tw.Const
 ) -> None:
-    for point in tw.grid(*_count_tiles(h, TILE, AXIS)):
+    for point in tw.grid(*_count_tiles(h, TILE, AXIS, ACROSS)):
         at = _locate(point, TILE, AXIS)
-        wide = tw.float64 if h.dtype == tw.float64 else tw.float32
+        wide = wide_dtype(h.dtype)
         factors, index = a[at].astype(wide), at[AXIS - 2].index
         # A factor of NaN spoils even a state of zero. The first factor meets no state.
         spoils = tw.isnan(factors) & ((index[None, :] if AXIS else index[:, None]) != 0)
         steps = factors, tw.where(spoils, factors, b[at].astype(wide))
         h[at] = tw.scan(steps, AXIS, _compose, across=point[0] if ACROSS else None)[1]
+
+
+def _shift(at: Any, axis: int, steps: int) -> Any:
+    moved = list(at)
+    moved[axis - 2] = tw.span(at[axis - 2].start + steps, at[axis - 2].size)
+    return tuple(moved)
+
+
+@tw.kernel
+def _recurrence_gradient(
+    a: tw.Array,
+    h: tw.Array,
+    dh: tw.Array,
+    da: tw.Array,
+    db: tw.Array,
+    TILE: tw.Const,
+    AXIS: tw.Const,
+    ACROSS: tw.Const,
+) -> None:
+    """`db[t] = a[t + 1] * db[t + 1] + dh[t]` is the same recurrence, run backwards."""
+    for point in tw.grid(*_count_tiles(h, TILE, AXIS, ACROSS)):
+        at, wide = _locate(point, TILE, AXIS), wide_dtype(h.dtype)
+        steps = a[_shift(at, AXIS, 1)].astype(wide), dh[at].astype(wide)
+        total = tw.scan(steps, AXIS, _compose, reverse=True, across=point[0] if ACROSS else None)[1]
+        da[at], db[at] = _grow(h[_shift(at, AXIS, -1)], total), total
 
 
 @functools.lru_cache(maxsize=256)
@@ -82,6 +118,7 @@ def _launch(kernel: Any, arrays: list[Any], axis: int, words: int) -> None:
     if arrays[0].ndim == 1:
         arrays, axis = [x[None] for x in arrays], 1
     rank = arrays[0].ndim
+    axis %= rank
     if axis < rank - 2:
         arrays = [x.swapaxes(axis, -2) for x in arrays]
     shape, axis = tuple(arrays[0].shape), int(axis == rank - 1)
@@ -89,7 +126,7 @@ def _launch(kernel: Any, arrays: list[Any], axis: int, words: int) -> None:
     configure(kernel, warps, ctas)(*arrays, tile, axis, shape[axis - 2] > tile[axis])
 
 
-@untraced
+@operation
 def cumsum(x: Any, axis: int = -1) -> Any:
     """The inclusive running sum along `axis`. It adds in the wide type and returns that of `x`."""
     dtype = check_array("x", x)
@@ -99,7 +136,7 @@ def cumsum(x: Any, axis: int = -1) -> Any:
     return y
 
 
-@untraced
+@operation
 def linear_recurrence(a: Any, b: Any, axis: int = -1) -> Any:
     """`h[t] = a[t] * h[t - 1] + b[t]` along `axis`, starting from `h[0] = b[0]`.
 
@@ -115,3 +152,17 @@ def linear_recurrence(a: Any, b: Any, axis: int = -1) -> Any:
     h = empty(b, b.shape)
     _launch(_recurrence, [a, b, h], axis, 4 if dtype == "float64" else 2)
     return h
+
+
+def cumsum_backward(dy: Any, axis: int) -> Any:
+    dx = empty(dy, dy.shape)
+    _launch(_cumsum_gradient, [dy, dx], axis, 2 if check_array("dy", dy) == "float64" else 1)
+    return dx
+
+
+def linear_recurrence_backward(dh: Any, a: Any, h: Any, axis: int) -> tuple[Any, Any]:
+    """The gradients of `a` and `b`, from the result `h` and its gradient."""
+    da, db = empty(a, a.shape), empty(h, h.shape)
+    words = 8 if check_array("h", h) == "float64" else 4
+    _launch(_recurrence_gradient, [a, h, dh, da, db], axis, words)
+    return da, db

@@ -9,9 +9,9 @@ from typing import Any
 
 import tilewright as tw
 
-from .._tracing import untraced
 from ._host import FLOATS, check_array, configure, empty
-from ._rows import count_tiles, locate, split_rows, wide_dtype
+from ._operation import operation
+from ._rows import count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
 
 
 def _weigh(v: tw.Tile, peak: tw.Tile, approx: bool = False) -> tw.Tile:
@@ -35,8 +35,7 @@ def _summarise(v: tw.Tile) -> Any:
 @tw.kernel
 def _on_chip(x: tw.Array, y: tw.Array, ROWS: tw.Const, COLUMNS: tw.Const, CTAS: tw.Const) -> None:
     """A program holds whole rows, and so reads them once."""
-    tw.require(x.shape[-1] <= COLUMNS, "a row fits in one tile")
-    for point in tw.grid(*count_tiles(x, ROWS), 1):
+    for point in tw.grid(*count_tiles(x, ROWS), count_parts(x, COLUMNS, FITS=True)):
         at = locate(point, ROWS, COLUMNS)
         parts = tw.load(x, at, fill=-math.inf).reshape(ROWS, CTAS, COLUMNS // CTAS)
         weights, peaks, totals = _summarise(parts)
@@ -59,7 +58,7 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
         y[at] = tw.exp(x[at] - peaks[point[:-1]]) * (1 / totals[point[:-1]])
 
 
-@untraced
+@operation
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
     dtype = check_array("x", x, FLOATS)
@@ -71,3 +70,23 @@ def softmax(x: Any) -> Any:
     else:
         configure(_long_rows, split.warps)(x, y, split.columns)
     return y
+
+
+@tw.kernel
+def _gradient(
+    y: tw.Array, dy: tw.Array, dx: tw.Array, ROWS: tw.Const, COLUMNS: tw.Const, FITS: tw.Const
+) -> None:
+    expected = sum_rows(y, lambda at: y[at] * dy[at], COLUMNS, FITS)
+    for point in tw.grid(*count_tiles(y, ROWS), count_parts(y, COLUMNS, FITS)):
+        at = locate(point, ROWS, COLUMNS)
+        dx[at] = y[at] * (dy[at] - expected(at))
+
+
+def softmax_backward(dy: Any, y: Any) -> Any:
+    """The gradient of the input, from the result `y` and its gradient."""
+    if y.ndim == 1:
+        return softmax_backward(dy[None], y[None])[0]
+    dx, split = empty(y, y.shape), split_rows(y, check_array("y", y))
+    kernel = configure(_gradient, split.warps, split.ctas)
+    kernel(y, dy, dx, split.rows, split.columns, split.fits)
+    return dx

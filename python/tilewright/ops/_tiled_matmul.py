@@ -5,9 +5,9 @@ from typing import Any
 
 import tilewright as tw
 
-from .._tracing import untraced
 from ._host import check_array, empty, find_gpu
 from ._matmul import DTYPES, zero_product
+from ._operation import operation
 from ._tiling import choose_tiling
 
 Blocks = Sequence[Sequence[tw.Array]]
@@ -41,12 +41,16 @@ def _tiled_matmul(
         c[p][q][m, n] = acc
 
 
+def check_grid(name: str, blocks: Sequence[Sequence[Any]]) -> None:
+    if not len(blocks) or not len(blocks[0]) or any(len(row) != len(blocks[0]) for row in blocks):
+        raise ValueError(f"{name} must be a rectangular list of lists, with at least one block")
+
+
 def _check_blocks(
     name: str, blocks: Sequence[Sequence[Any]], dtypes: Sequence[str]
 ) -> tuple[str, list[int], list[int]]:
     """The dtype of a grid of blocks, the heights of its rows and the widths of its columns."""
-    if not len(blocks) or not len(blocks[0]) or any(len(row) != len(blocks[0]) for row in blocks):
-        raise ValueError(f"{name} must be a rectangular list of lists, with at least one block")
+    check_grid(name, blocks)
     for p, row in enumerate(blocks):
         for q, block in enumerate(row):
             dtypes = [check_array(f"{name}[{p}][{q}]", block, dtypes, min_rank=2)]
@@ -59,7 +63,7 @@ def _check_blocks(
     return dtypes[0], [row[0].shape[0] for row in blocks], [block.shape[1] for block in blocks[0]]
 
 
-@untraced
+@operation
 def tiled_matmul(
     a_blocks: Sequence[Sequence[Any]], b_blocks: Sequence[Sequence[Any]]
 ) -> list[list[Any]]:

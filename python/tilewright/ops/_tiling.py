@@ -1,6 +1,7 @@
 """Chooses how a matrix product is cut into programs."""
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -10,7 +11,10 @@ from ._host import FLOAT8, Gpu, tile_size
 # chips with grouped products use these. Wrong figures cost some speed, never a result.
 PRODUCTS_PER_MICROSECOND = 2.9e6
 ELEMENTS_PER_MICROSECOND = 15_152  # From memory.
+SUMS_PER_MICROSECOND = 12_000  # To or from the second-level cache.
 LAUNCH_MICROSECONDS = 4
+# Balancing the last wave has costs that the estimate misses, so it must promise a clear gain.
+MIN_BALANCING_GAIN = 1.12
 # A split's share of the inner axis must outweigh the extra pass over its partial sums.
 MIN_SPLIT_DEPTH = 1024
 # The side of the largest tile. What lies past a multiple of it is an edge.
@@ -28,6 +32,24 @@ class Tiling(NamedTuple):
 
     def count_ctas(self, batches: int, m: int, n: int) -> int:
         return batches * -(-m // self.rows) * -(-n // self.columns) * self.ctas
+
+
+class Part(NamedTuple):
+    """A rectangle of the result, with its sides as `find_part` takes them."""
+
+    rows: str
+    columns: str
+    tiling: Tiling
+
+
+class Plan(NamedTuple):
+    """The grids of one product."""
+
+    parts: tuple[Part, ...]
+    # If this is set, one grid of such thin tiles does all parts but the first.
+    edge_width: int | None = None
+    # Whether all CTAs share the steps of the last wave.
+    is_balanced: bool = False
 
 
 # The speed of each on a full GPU, relative to the best. Two CTAs share their tile of b.
@@ -83,32 +105,67 @@ def choose_tiling(
     return best._replace(splits=max(1, min(idle, k // MIN_SPLIT_DEPTH)))
 
 
-@functools.lru_cache(maxsize=1024)
-def choose_parts(gpu: Gpu, m: int, n: int, k: int) -> list[tuple[range, range]]:
-    """The rows and columns of the result that each launch computes.
-
-    A few rows or columns past the last whole tile can cost a whole further wave. They are then
-    cheaper as a skinny product of their own.
-    """
-
-    def cut(rows: int, columns: int) -> list[tuple[range, range]]:
-        edges = (range(rows, m), range(n)), (range(rows), range(columns, n))
-        return [(range(rows), range(columns)), *(edge for edge in edges if all(edge))]
-
-    def time(rows: range, columns: range) -> float:
-        shape = len(rows), len(columns)
-        step = min(_estimate(choice, gpu, 1, *shape) for choice in _get_choices(k, wide=True))
-        step /= choose_tiling(gpu, 1, *shape, k, "float16").splits
-        reading = sum(shape) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
-        return k * max(step, reading) + LAUNCH_MICROSECONDS
-
-    cuts = [cut(rows, columns) for rows in (m, m - m % BLOCK) for columns in (n, n - n % BLOCK)]
-    return min(cuts, key=lambda parts: sum(time(*part) for part in parts))
+def find_part(side: str, size: int) -> tuple[int, int]:
+    """The start and the length of "all" of an axis, of its whole "blocks" or of its "edge"."""
+    cut = size // BLOCK * BLOCK
+    return {"all": (0, size), "blocks": (0, cut), "edge": (cut, size - cut)}[side]
 
 
-def choose_edge_width(gpu: Gpu, m: int, n: int) -> int | None:
-    """The tile with which both edges share one launch, if they are thin and fill the GPU."""
+def _measure(sides: tuple[str, str], m: int, n: int) -> tuple[int, int]:
+    return find_part(sides[0], m)[1], find_part(sides[1], n)[1]
+
+
+def _estimate_launch(gpu: Gpu, m: int, n: int, k: int) -> float:
+    step = min(_estimate(choice, gpu, 1, m, n) for choice in _get_choices(k, wide=True))
+    step /= choose_tiling(gpu, 1, m, n, k, "float16").splits
+    reading = (m + n) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
+    return k * max(step, reading) + LAUNCH_MICROSECONDS
+
+
+def _estimate_balanced(choice: tuple[Tiling, float], gpu: Gpu, m: int, n: int, k: int) -> float:
+    """A CTA stores up to two partial tiles, and the last to arrive at a tile reads all of its."""
+    tiling, speed = choice
+    tiles, area = tiling.count_ctas(1, m, n), tiling.rows * tiling.columns
+    left_over = tiles % gpu.multiprocessors
+    if not left_over:
+        return math.inf
+    step = tiles / gpu.multiprocessors * area / speed / PRODUCTS_PER_MICROSECOND
+    reading = (m + n) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
+    adding = (3 + gpu.multiprocessors / left_over) * area / SUMS_PER_MICROSECOND
+    return k * max(step, reading) + adding + LAUNCH_MICROSECONDS
+
+
+def _choose_edge_width(gpu: Gpu, m: int, n: int) -> int | None:
+    """The tile with which both edges share one grid, if they are thin and fill the GPU."""
     width = max(m % BLOCK, n % BLOCK)
     if width > 32 or (m + n) // 64 < gpu.multiprocessors // 2:
         return None
     return tile_size(width, 8, 32)
+
+
+@functools.lru_cache(maxsize=1024)
+def choose_plan(gpu: Gpu, m: int, n: int, k: int) -> Plan | None:
+    """How to multiply one pair of 16-bit matrices, if the chip has grouped products.
+
+    A few rows or columns past the last whole tile can cost a whole further wave. They are then
+    cheaper as a skinny product of their own, or with that wave shared out along k.
+    """
+    if not gpu.chip.has_grouped_products:
+        return None
+
+    def cut(rows: str, columns: str) -> list[tuple[str, str]]:
+        edges = [("edge", "all")] * (rows == "blocks") + [(rows, "edge")] * (columns == "blocks")
+        return [(rows, columns), *edges]
+
+    def time(cut: list[tuple[str, str]]) -> float:
+        return sum(_estimate_launch(gpu, *_measure(sides, m, n), k) for sides in cut)
+
+    best = min(itertools.starmap(cut, itertools.product(("all", "blocks"), repeat=2)), key=time)
+    lone = [choice for choice in _get_choices(k, wide=True) if choice[0].ctas == 1]
+    balanced, tiling = min((_estimate_balanced(choice, gpu, m, n, k), choice[0]) for choice in lone)
+    if balanced * MIN_BALANCING_GAIN < time(best):
+        return Plan((Part("all", "all", tiling),), is_balanced=True)
+    parts = tuple(
+        Part(*sides, choose_tiling(gpu, 1, *_measure(sides, m, n), k, "float16")) for sides in best
+    )
+    return Plan(parts, _choose_edge_width(gpu, m, n) if len(parts) == 3 else None)
