@@ -24,13 +24,14 @@ def row(result):
 
 
 def means(results):
-    """The geometric mean against each peer, for the benchmarks that have several cases."""
+    """For benchmarks with several cases, the geometric mean and the least of each ratio."""
     cases = {}
     for result in results:
         cases.setdefault(result["name"].partition("(")[0], []).append(result.get("ratios", {}))
     for name, ratios in cases.items():
         cells = [
-            f"{peer} {statistics.geometric_mean(case[peer] for case in ratios):.2f}x"
+            f"{peer} {statistics.geometric_mean(case[peer] for case in ratios):.2f}x "
+            f"(least {min(case[peer] for case in ratios):.2f}x)"
             for peer in ratios[0]
             if all(peer in case for case in ratios)
         ]
