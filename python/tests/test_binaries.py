@@ -125,6 +125,12 @@ def fp8_operands(*scales):
     return [a, a.T, *(zeros(*shape, dtype=tw.float32) for shape in scales)]
 
 
+def microscaled_operands(rows, dtype, scale=tw.float8_e8m0fnu, run=32):
+    b = zeros(256, 512 // (1 + (dtype == tw.uint8)), dtype=dtype)
+    scales = zeros(256, 512 // run, dtype=scale)
+    return [b, b.T, scales, scales.T] if rows > 16 else [zeros(rows, 512), b.T, None, scales.T]
+
+
 # Between them, an operation's calls launch each of its kernels.
 OPERATIONS = {
     "attention": [[zeros(1, 2, 256, 128)] * 3 + [causal] for causal in (False, True)],
@@ -136,7 +142,14 @@ OPERATIONS = {
     "linear_recurrence": [[zeros(4, 4_096, dtype=tw.float32)] * 2],
     "matmul": [[zeros(256, 2_048), zeros(2_048, 256)]],
     "rms_norm": [[zeros(4, n), zeros(n)] for n in (4_096, 1 << 18)],
-    "scaled_matmul": [fp8_operands([256], [256]), fp8_operands([256, 2], [2, 2])],
+    "scaled_matmul": [
+        fp8_operands([256], [256]),
+        fp8_operands([256, 2], [2, 2]),
+        microscaled_operands(256, tw.float8_e4m3fn),
+        microscaled_operands(256, tw.uint8),
+        microscaled_operands(256, tw.uint8, tw.float8_e4m3fn, 16),
+        microscaled_operands(16, tw.uint8),
+    ],
     "softmax": [[zeros(4, n)] for n in (4_096, 1 << 18)],
     "tiled_matmul": [[[[zeros(256, 256)]]] * 2],
 }
@@ -145,10 +158,10 @@ OPERATIONS = {
 @pytest.mark.parametrize("name", ops.__all__)
 def test_operations(monkeypatch, ops_on_target, target, name):
     operation, launches = getattr(ops, name), []
-    module = sys.modules[operation.__module__]
-    for key, value in vars(module).items():
-        if isinstance(value, tw.Kernel):
-            monkeypatch.setattr(module, key, Recorder(value, launches))
+    for module in sys.modules[operation.__module__], ops._microscaled:
+        for key, value in vars(module).items():
+            if isinstance(value, tw.Kernel):
+                monkeypatch.setattr(module, key, Recorder(value, launches))
     for arguments in OPERATIONS[name]:
         operation(*arguments)
     assert launches

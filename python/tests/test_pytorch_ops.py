@@ -90,6 +90,13 @@ def uint8(limit, *shape):
     return torch.randint(limit, shape, dtype=torch.uint8)
 
 
+def multiply_mxfp4(x, packed, exponents):
+    magnitudes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], dtype=x.dtype)
+    codes = torch.stack([packed & 15, packed >> 4], 1).flatten(0, 1).long()
+    scales = 2 ** (exponents.repeat_interleave(32, 0)[: len(codes)].double() - 127)
+    return x @ (torch.cat([magnitudes, -magnitudes])[codes] * scales)
+
+
 ATTEND = partial(ops.attention, causal=True, align="lower_right")
 # Each has our function, PyTorch's, and what makes their arguments. No tile divides a shape.
 CASES = {
@@ -163,6 +170,11 @@ CASES = {
         lambda: fp8([5], [1, 130]),
     ),
     "scaled_matmul by blocks": (ops.scaled_matmul, scale_blocks, lambda: fp8([5, 2], [2, 2])),
+    "scaled_matmul of MXFP4 weights": (
+        lambda x, b, scales: ops.scaled_matmul(x, b, None, scales.view(torch.float8_e8m0fnu)),
+        multiply_mxfp4,
+        lambda: (normal(5, 72, dtype=torch.bfloat16), uint8(256, 36, 24), 125 + uint8(4, 3, 24)),
+    ),
     "softmax": (ops.softmax, lambda x: x.softmax(-1), lambda: [normal(2, 3, 37)]),
     "tiled_matmul": (
         multiply_blocks,
@@ -233,6 +245,13 @@ def test_a_product_into_one_of_its_operands(device):
         return y
 
     compare(square, lambda x: x @ x, [half(8, 8)])
+
+
+def test_an_eight_bit_scale_has_no_gradient(device):
+    scales = normal(2, 8, dtype=torch.float8_e4m3fn)
+    c = ops.scaled_matmul(half(4, 32), uint8(256, 16, 8), None, scales)
+    with pytest.raises(NotImplementedError, match="8-bit scale cannot hold its gradient"):
+        c.sum().backward()
 
 
 def test_a_transposed_weights_gradient_has_its_layout(device):

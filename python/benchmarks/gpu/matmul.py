@@ -43,3 +43,19 @@ def shapes(m, n, k):
 @benchmark(("NN",), ("TN",), ("TT",))
 def orders(orders):
     return compare(4_096, 4_096, 4_096, orders)
+
+
+@benchmark((1, 8_192, 8_192), (16, 8_192, 8_192), (4, 28_672, 4_096))
+def mxfp4_weights(m, n, k):
+    """The peer's weights are already in bfloat16."""
+    x, packed = operand(m, k, "N"), torch.randint(256, (n, k // 2), device="cuda")
+    exponents = torch.randint(-3, 2, (n, k // 32), device="cuda")
+    magnitudes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], device="cuda")
+    numbers = torch.cat([magnitudes, -magnitudes])[torch.stack([packed & 15, packed >> 4], 2)]
+    wide = (numbers.flatten(1) * 2.0 ** exponents.repeat_interleave(32, 1)).bfloat16().T
+    b, scales = packed.byte().T, (exponents + 127).byte().view(torch.float8_e8m0fnu).T
+    return Comparison(
+        {"ours": lambda: ops.scaled_matmul(x, b, None, scales), "cublas": lambda: x @ wide},
+        expected=x.double() @ wide.double(),
+        tolerance=1e-2,
+    )

@@ -4,10 +4,10 @@ from typing import Any
 
 import tilewright as tw
 
-from .._tracing import untraced
 from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu
 from ._matmul import multiply_tiles
 from ._microscaled import RUNS, multiply_microscaled
+from ._operation import operation
 from ._tiling import choose_tiling
 
 BLOCK = 128
@@ -44,7 +44,7 @@ def _block_scaled(
         c[m, n] = acc
 
 
-@untraced
+@operation
 def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     """The bfloat16 product of fp8 matrices `a` (M x K) and `b` (K x N), each times its scales.
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .. import ops
-from ..ops import _grouped_matmul, _int4_matmul, _matmul, _scaled_matmul, _tiled_matmul
+from ..ops import _grouped_matmul, _int4_matmul, _matmul, _microscaled, _scaled_matmul, _tiled_matmul
 from ._library import OPERATORS, define, route
 
 _run_int4_matmul = inspect.unwrap(ops.int4_matmul)
@@ -218,21 +218,35 @@ def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
 def _find_blocks(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     """For each operand, the rows and the columns that share one scale."""
     (m, k), n, side = a.shape, b.shape[1], _scaled_matmul.BLOCK
-    steps = (k + side - 1) // side
-    if a.is_floating_point() and b.is_floating_point():
-        if scale_a.shape in ((m,), (m, 1)) and scale_b.shape in ((n,), (1, n)):
-            return (1, max(k, 1)), (max(k, 1), 1)
-        if (scale_a.shape, scale_b.shape) == ((m, steps), (steps, (n + side - 1) // side)):
-            return (1, side), (side, side)
-    raise NotImplementedError("scaled_matmul has no gradient for operands of this format")
+    if run := _microscaled.RUNS.get(str(scale_b.dtype).removeprefix("torch.")):
+        return (1, run), (run, 1)
+    if scale_a.shape in ((m,), (m, 1)) and scale_b.shape in ((n,), (1, n)):
+        return (1, max(k, 1)), (max(k, 1), 1)
+    return (1, side), (side, side)
+
+
+def _decode(x: Any, axis: int) -> Any:
+    """An operand's numbers before scaling. Each byte of uint8 holds two fp4 along `axis`."""
+    if x.is_floating_point():
+        return x.float()
+    codes = torch.stack((x & 15, x >> 4), axis + 1).flatten(axis, axis + 1).float()
+    magnitudes = codes % 8
+    # The steps between the eight magnitudes are 1/2 up to 2, then 1 up to 4, then 2.
+    numbers = magnitudes / 2 + (magnitudes - 4).relu() / 2 + (magnitudes - 6).relu()
+    return torch.where(codes < 8, numbers, -numbers)
 
 
 def _differentiate_scaled(dc: Any, needs: Sequence[bool], *inputs: Any) -> Any:
     """Each operand is its codes times its scales, so each of those takes the other as its slope."""
+    if any(needs[2:]) and inputs[3].element_size() == 1:
+        raise NotImplementedError("an 8-bit scale cannot hold its gradient; detach it")
     blocks, dc = _find_blocks(*inputs), _densify(dc)
-    codes = [x.float() for x in inputs[:2]]
+    codes = _decode(inputs[0], 1), _decode(inputs[1], 0)
     scales: list[Any] = []
     for x, scale, (rows, columns) in zip(codes, inputs[2:], blocks, strict=True):
+        if scale is None:
+            scales.append(1.0)
+            continue
         if scale.ndim == 1:
             scale = scale[None] if scales else scale[:, None]
         spread = scale.float().repeat_interleave(rows, 0).repeat_interleave(columns, 1)
@@ -243,13 +257,15 @@ def _differentiate_scaled(dc: Any, needs: Sequence[bool], *inputs: Any) -> Any:
         if needs[i] or needs[i + 2]:
             other = (codes[1 - i] * scales[1 - i]).bfloat16().T
             wide = OPERATORS.matmul(*((other, dc) if i else (dc, other)), torch.float32)
+            gradients[i] = wide * scales[i] if needs[i] else None
+        if needs[i + 2]:
             sums = _sum_blocks(_sum_blocks(wide * codes[i], 0, rows), 1, columns)
-            gradients[i], gradients[i + 2] = wide * scales[i], sums.reshape(inputs[i + 2].shape)
+            gradients[i + 2] = sums.reshape(inputs[i + 2].shape)
     return gradients
 
 
 define(
-    "scaled_matmul(Tensor a, Tensor b, Tensor scale_a, Tensor scale_b) -> Tensor",
+    "scaled_matmul(Tensor a, Tensor b, Tensor? scale_a, Tensor scale_b) -> Tensor",
     inspect.unwrap(ops.scaled_matmul),
     lambda a, b, *_: a.new_empty((a.shape[0], b.shape[1]), dtype=torch.bfloat16),
     _differentiate_scaled,

@@ -104,9 +104,9 @@ Value applyScale(TileBuilder &b, Factor factor, Type type) {
   tile = b.cast(tile, type);
   if (!factor.scale)
     return tile;
-  Value scale = stretch(b, b.cast(factor.scale, type), factor.axis, factor.getDepth());
-  return b.cast(b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), b.cast(scale, b.getF32Type())),
-                type);
+  Value scale = b.cast(b.cast(factor.scale, type), b.getF32Type());
+  scale = stretch(b, scale, factor.axis, factor.getDepth());
+  return b.cast(b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), scale), type);
 }
 
 Value scaleInSoftware(TileBuilder &b, DotOp op, ArrayRef<Factor> factors) {
