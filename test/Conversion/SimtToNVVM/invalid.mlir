@@ -251,3 +251,24 @@ module attributes {tile.target = "sm_90a"} {
     return
   }
 }
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  func.func @k(%s: !llvm.ptr<3>) attributes {simt.threads = 128} {
+    // expected-error @below {{'simt.tensor_commit' is not available on sm_90a}}
+    simt.tensor_commit %s
+    return
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_120"} {
+  func.func @k(%i: i32, %f: f32) attributes {simt.threads = 32} {
+    // expected-error @below {{'simt.scaled_mma' is not available on sm_120}}
+    %0:4 = simt.scaled_mma e4m3(%i, %i, %i, %i) e4m3(%i, %i) (%f, %f, %f, %f) e8m0(%i, %i) from 0
+        : f32, f32, f32, f32
+    return
+  }
+}

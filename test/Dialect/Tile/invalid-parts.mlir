@@ -199,3 +199,30 @@ func.func @f(%i: tensor<4x6xi64>) {
   %0 = tile.sort_keys %i, %i axis 0 : tensor<4x6xi64>, tensor<4x6xi64> -> tensor<4x6xi64>
   return
 }
+
+// -----
+
+func.func @f(%s: tensor<4x4xf32>) {
+  // expected-error@+1 {{takes a scale for each operand or none}}
+  %0 = tile.dot %s, %s, %s scales(%s : tensor<4x4xf32>)
+      : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%s: tensor<4x4xf32>, %i: tensor<4x4xi8>) {
+  // expected-error@+1 {{scales floats of up to 32 bits by others, not 'i8'}}
+  %0 = tile.dot %s, %s, %s scales(%s, %i : tensor<4x4xf32>, tensor<4x4xi8>)
+      : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%s: tensor<4x4xf32>, %t: tensor<4x3xf32>) {
+  // expected-error@+1 {{cannot cut [4, 4] into runs along k with the scales [4, 3]}}
+  %0 = tile.dot %s, %s, %s scales(%t, %s : tensor<4x3xf32>, tensor<4x4xf32>)
+      : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return
+}
