@@ -25,7 +25,9 @@ def test_the_matrix_unit_takes_each_narrow_type(run, target, dtype):
     arguments = a, b, np.zeros((70, 41), "float32"), 64, 32, 64
     run(matmul, *arguments)
     check(arguments[2], product(a, b))
-    assert re.search(r"uses (mma.sync|wgmma|mfma|wmma)", notes(matmul, *arguments, target=target))
+    assert re.search(
+        r"uses (mma.sync|wgmma|tcgen05|mfma|wmma)", notes(matmul, *arguments, target=target)
+    )
 
 
 @every_chip
@@ -148,8 +150,13 @@ def test_programs_within_and_beyond_the_largest_cluster(run, ctas):
 
 
 @pytest.mark.targets("sm_90a")
-def test_the_last_arrival_of_a_cluster_releases(target):
+def test_the_last_arrival_of_a_cluster_follows_its_accesses_to_peers(target):
+    """Reads take a fence, and arrivals at a peer's mbarriers a release."""
     x, half = matrix(256, 4096, "float32"), matrix(256, 256, "float16")
-    for kernel, *args in (centre, x, x.copy()), (matmul, half, half, half.copy(), 256, 128, 64):
+    for last, kernel, *args in (
+        (["fence", "arrive.relaxed"], centre, x, x.copy()),
+        (["arrive"], matmul, half, half, half.copy(), 256, 128, 64),
+    ):
         text = assembly(kernel, *args, target=target, num_ctas=2)
-        assert re.findall(r"barrier\.cluster\.arrive\S*", text)[-1].endswith("arrive.aligned;")
+        steps = re.findall(r"fence|ld.shared::cluster|(?<=cluster\.)arrive(?:\.relaxed)?", text)
+        assert steps[-len(last) :] == last

@@ -123,11 +123,12 @@ void mlir::tile::waitForReaders(KernelOp kernel, const Machine &machine) {
   });
   if (!exchanges)
     return;
-  // Only an arrival that releases is ordered after the thread's reads. It also waits for earlier
-  // stores, so it stands before as many of them as it can.
+  // Peers are only read, and a fence that acquires waits for just that. An arrival that released
+  // would take a round trip to global memory.
   OpBuilder builder(kernel);
   builder.setInsertionPointAfter(kernel.getBody()->findAncestorOpInBlock(*lastJoin));
-  simt::ClusterArriveOp::create(builder, kernel.getLoc());
+  simt::FenceOp::create(builder, kernel.getLoc(), /*only_acquires=*/true);
+  simt::ClusterArriveOp::create(builder, kernel.getLoc(), /*relaxed=*/true);
   builder.setInsertionPointToEnd(kernel.getBody());
   simt::ClusterWaitOp::create(builder, kernel.getLoc());
 }

@@ -67,7 +67,8 @@ static Place locateShared(Thread &thread, const Site &site, uint32_t address, ui
     address &= (1 << kPeerShift) - 1;
     // A bulk load is over once the peer has waited for it, which `Grid::retire` checks.
     if (cta != thread.cta && !(kind & kAsync))
-      cta->visits[thread.view.agent] = {thread.view.time, &site};
+      (kind & kWrite ? cta->peerWrites : cta->peerReads)[thread.view.agent] = {thread.view.time,
+                                                                               &site};
   }
   int64_t offset = int64_t(int32_t(address)) - kSharedBase;
   uint32_t limit = thread.grid->program.sharedBytes;

@@ -220,7 +220,8 @@ void Grid::startGroup(Group &group) {
     cta.liveWarps = cta.warps.size();
     cta.shared.assign(llvm::divideCeil(program.sharedBytes, 8), kPoison);
     cta.shadow.assign(llvm::divideCeil(program.sharedBytes, 4), Cell());
-    cta.visits.clear();
+    cta.peerReads.clear();
+    cta.peerWrites.clear();
     cta.forCluster = {};
     cta.mbarriers.clear();
     cta.copyTimes.fill(0);
@@ -296,13 +297,15 @@ void Grid::retire(Cta &cta, Thread &last) {
     if (!barrier.loads.empty())
       last.fail(*barrier.loads.front().site,
                 "the CTA exits while this bulk load may still write its shared memory");
-  for (auto [agent, visit] : cta.visits)
-    if (llvm::none_of(cta.threads,
-                      [&](const Thread &own) { return own.view.getSeen(agent) >= visit.time; }))
-      last.group->threads[agent].fail(
-          *visit.site, llvm::formatv("CTA {0} exits with nothing to order that after this access "
-                                     "to its shared memory",
-                                     cta.id));
+  for (const auto *visits : {&cta.peerReads, &cta.peerWrites})
+    for (auto [agent, visit] : *visits)
+      if (llvm::none_of(cta.threads, [&](const Thread &own) {
+            return own.view.getSeen(agent) >= visit.time || own.warp->clusterWaits >= visit.endsBy;
+          }))
+        last.group->threads[agent].fail(
+            *visit.site, llvm::formatv("CTA {0} exits with nothing to order that after this access "
+                                       "to its shared memory",
+                                       cta.id));
   ++progress;
 }
 

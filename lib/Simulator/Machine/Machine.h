@@ -208,10 +208,12 @@ struct MatrixUnit {
   std::vector<PendingProduct> products;
 };
 
-/// A thread's latest access to the shared memory of another CTA.
+/// A thread's latest read, or its latest write, of the shared memory of another CTA.
 struct Visit {
   uint32_t time = 0;
   const Site *site = nullptr;
+  /// If a fence has waited for the read, the count of cluster barriers that it is known to precede.
+  uint32_t endsBy = UINT32_MAX;
 };
 
 struct Cta {
@@ -223,7 +225,7 @@ struct Cta {
   std::vector<uint64_t> shared;
   std::vector<Cell> shadow;
   /// By agent. Each must be over before the CTA exits.
-  llvm::DenseMap<uint32_t, Visit> visits;
+  llvm::DenseMap<uint32_t, Visit> peerReads, peerWrites;
   std::array<Barrier, kNamedBarriers> barriers;
   /// What its threads released to the cluster before AMD's barrier, for one warp to signal.
   Meeting forCluster;

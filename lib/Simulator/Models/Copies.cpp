@@ -94,7 +94,7 @@ static void initMbarrier(Thread &thread, const Site &site, uint64_t address, uin
 }
 
 static std::pair<Mbarrier &, Cta &> findMbarrier(Thread &thread, const Site &site, uint64_t address,
-                                                 uint32_t kind = kRead) {
+                                                 uint32_t kind = kWrite) {
   Place place = locate(thread, site, Space::Shared, address, 8, 8, kind);
   checkOrder(thread, site, place, kRead);
   auto found = place.cta->mbarriers.find(place.host - place.cta->getShared());

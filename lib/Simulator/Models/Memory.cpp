@@ -30,8 +30,12 @@ void fence(Thread &thread, const Site &site) {
   if (site.ordering.scope == Scope::Device)
     thread.openFence =
         thread.openFence == site.location ? std::nullopt : std::optional(site.location);
-  if (site.ordering.acquires && site.ordering.scope >= Scope::Cluster)
+  if (site.ordering.acquires && site.ordering.scope >= Scope::Cluster) {
     thread.acquire(std::exchange(thread.offered, nullptr));
+    for (Cta &peer : thread.group->ctas)
+      if (auto read = peer.peerReads.find(thread.view.agent); read != peer.peerReads.end())
+        read->second.endsBy = std::min(read->second.endsBy, thread.warp->clusterArrivals + 1);
+  }
   if (site.ordering.acquires && site.ordering.scope == Scope::Device && !thread.observed.empty()) {
     learnFrom(thread, thread.observed);
     thread.observed.clear();

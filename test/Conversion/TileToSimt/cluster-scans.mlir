@@ -20,7 +20,8 @@
 // NVVM-NEXT:     nvvm.cluster.arrive.relaxed
 // NVVM-NEXT:     nvvm.cluster.wait
 // NVVM:          nvvm.mapa
-// NVVM:          nvvm.cluster.arrive {aligned}
+// NVVM:          llvm.fence syncscope("device") acquire
+// NVVM-NEXT:     nvvm.cluster.arrive.relaxed
 // NVVM:          nvvm.cluster.wait
 // NVVM-NEXT:     llvm.return
 // Without clusters, the totals go through global memory between two barriers on a counter.

@@ -224,6 +224,11 @@ TEST(SimulatorClusters, ReportsAPeerThatMayNotBeThere) {
   EXPECT_TRUE(says(runWith(kernel, "simt.cluster_arrive // second"), {"without having arrived"}));
   EXPECT_TRUE(says(runWith(kernel, "simt.cluster_arrive // second", "simt.cluster_arrive relaxed"),
                    {"exits with nothing to order", "at A"}));
+  constexpr const char *kFenced = "simt.fence {only_acquires}\n simt.cluster_arrive relaxed";
+  EXPECT_EQ(runWith(kernel, "simt.cluster_arrive // second", kFenced), "ok");
+  EXPECT_TRUE(says(runWith(kernel, "simt.cluster_arrive // second",
+                           "simt.cluster_arrive relaxed\n simt.fence {only_acquires}"),
+                   {"exits with nothing to order", "at A"}));
   kernel.threads = 32;
   EXPECT_TRUE(says(runWith(kernel, "simt.cluster_arrive // second\n  simt.cluster_wait"),
                    {"has exited", "at A"}));
