@@ -28,8 +28,7 @@ constexpr LateInstruction kLateInstructions[] = {
     {R"(^llvm\.nvvm\.mma\.m16n8k16\..*e[45]m[23])", 87, "a product of 8-bit floats"},
     {R"(^wgmma\.mma_async[^ ]*\.(s8\.u8|u8\.s8) )", 84, "a product of int8 by uint8"},
     {R"(^llvm\.nvvm\.cp\.async\.bulk\.tensor\.g2s\.cta)", 86, "a bulk load for one CTA"},
-    {R"(^llvm\.nvvm\..*block[._]scale)", 88,
-     "a product with block scales"},
+    {R"(^llvm\.nvvm\..*block[._]scale)", 88, "a product with block scales"},
 };
 
 /// Before 8.1 a kernel's parameters have this many bytes.

@@ -124,6 +124,30 @@ def test_every_scale(run, target, name):
     np.testing.assert_array_equal(c[:, 3], expected)
 
 
+@pytest.mark.targets("sm_100a")
+@pytest.mark.parametrize("name", ["mxfp8", "nvfp4"])
+def test_buffers_of_other_ops_may_leave_no_room(run, target, name):
+    left, right, kind, length = FORMATS[name]
+
+    @tw.kernel
+    def kernel(a, sa, b, sb, order, c):
+        for _ in tw.grid(1):
+            m, s = tw.span(0, 128), tw.span(0, 128 // length)
+            sums = tw.scaled_dot(
+                numbers(a, m, 0, 128), sa[m, s], numbers(b, m, 0, 128).T, sb[m, s].T
+            )
+            for _ in (0, 1, 2, 3, 4, 5):
+                sums = tw.take_along_axis(sums, order[m][:, None], 0)
+            c[m, m] = sums
+
+    a, sa, x = make_operand(128, 128, left, kind, length, 0)
+    b, sb, y = make_operand(128, 128, right, kind, length, 1)
+    arguments = a, sa, b, sb, np.roll(np.arange(128), 1), np.zeros((128, 128), "float32")
+    run(kernel, *arguments)
+    check(arguments[-1], np.roll(product(x, y.T), 6, 0))
+    assert "do not fit side by side" in str(kernel.options(target=target).explain(*arguments))
+
+
 def test_a_batch_with_scales_that_broadcast(run):
     @tw.kernel
     def kernel(a, b, scales, c):

@@ -2,7 +2,7 @@
 
 An entry is one file, named by the digest of its key. It opens with a digest of that name and its
 contents, so a damaged entry reads as a missing one. It appears by a rename, so no reader sees half
-of it and no lock is needed. The cache only saves time: a failure to read or write it is no error.
+of it and no lock is needed. Any entry can be made again, so a failure to read or write is no error.
 """
 
 import contextlib

@@ -23,12 +23,13 @@ def apply_verdict(device: _native.Device) -> _native.Device:
     return device
 
 
+def needs_verdict(device: _native.Device, target: str) -> bool:
+    targets = device.gpu.targets if device.gpu else []
+    return targets[:1] == [target] and target != _native.find_tried_target(targets)
+
+
 def record_verdict(device: _native.Device, target: str, has_passed: bool) -> bool:
-    """Whether the GPU needs such a verdict for this target, and it is now on record."""
-    if not device.gpu or target != device.gpu.targets[0]:
-        return False
-    if target == _native.find_tried_target(device.gpu.targets):
-        return False
+    """Whether it is now on record."""
     verdict = b"yes" if has_passed else b"no"
     _cache.store(_key(device, target), verdict)
     return _cache.load(_key(device, target)) == verdict

@@ -100,7 +100,7 @@ static Replacements lowerAcquire(RingAcquireOp op, Operands<RingAcquireOp> in, E
   bool isSums = op.getRing().getType().getKind() == RingKind::Sums;
   e.when(isSums ? isPairLeader(e) : Value(),
          [&] { e.create<simt::MbarrierWaitOp>(ring.getEmpty(slot), parity); });
-  if (!isSums)
+  if (op.getBytes() != 0)
     e.create<simt::MbarrierArriveOp>(ring.getFull(slot), op.getBytesAttr());
   return {{slot}};
 }

@@ -48,6 +48,8 @@ Value tile::isPairLeader(Emitter &e) {
   return e.machine.isPaired ? e.compare(CmpIPredicate::eq, e.cta(), 0) : Value();
 }
 
+// The arrival has a CTA's scope, as in CUTLASS's pairs: what it announces is in the CTA's own
+// memories, behind a fence. A cluster's scope would take a round trip to global memory.
 void tile::arriveAtLeader(Emitter &e, Value barrier) {
   e.create<simt::WarpBarrierOp>();
   e.when(e.compare(CmpIPredicate::eq, e.lane(), 0), [&] {

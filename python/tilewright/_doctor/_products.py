@@ -34,10 +34,14 @@ def _check_product(
     result: Any = None,
     precision: str | None = None,
     row_major: bool = False,
+    transposed: bool = False,
     shift: int = 0,
     **options: Any,
 ) -> None:
-    """Every edge is ragged, and the loop is longer than any ring. `shift` misaligns the rows."""
+    """Every edge is ragged, and the loop is longer than any ring.
+
+    `row_major` is of `b`, and `transposed` of `a`. `shift` misaligns the rows.
+    """
     rows, columns, depth = tile
     m, n, k = rows * (trial.programs // 2) + 5, columns - 8, 9 * depth - 3
     if trial.programs > 8:
@@ -45,6 +49,8 @@ def _check_product(
     is_integer = np.dtype(dtype).kind in "iu"
     limit = 127 if is_integer else 4 if np.dtype(dtype).itemsize == 1 else 15
     a = trial.integers(limit, (m, 9 * depth), dtype)[:, shift : shift + k]
+    if transposed:
+        a = trial.integers(limit, (k, m + -m % 16), dtype)[:, :m].T
     if row_major:
         b = trial.integers(limit, (k, n + 8), other or dtype)[:, shift : shift + n]
     else:
@@ -63,18 +69,21 @@ def _chain(q: tw.Array, k: tw.Array, v: tw.Array, out: tw.Array, ROWS: tw.Const)
         for start in range(0, len(k), 32):
             n = tw.span(start, 32)
             scores = tw.dot(queries, k[n, d].T)
-            acc = tw.dot((scores - tw.max(scores, 1, keepdims=True)).astype(v.dtype), v[n, d], acc)
+            weights = (scores - tw.max(scores, 1, keepdims=True)).astype(tw.int32) & 7
+            acc = tw.dot(weights.astype(v.dtype), v[n, d], -acc)
         out[m, d] = acc
 
 
-def _check_chain(trial: Trial) -> None:
-    q, k, v = (trial.integers(3, (n, 64), np.float16) for n in (64 * trial.programs - 3, 160, 160))
+def _check_chain(trial: Trial, dtype: Any) -> None:
+    """As in attention, arithmetic makes an operand and changes the sums at every step."""
+    q, k, v = (trial.integers(3, (n, 64), dtype) for n in (64 * trial.programs - 3, 160, 160))
     scores = _exactly(q, k.T).reshape(len(q), -1, 32)
-    weights = (scores - scores.max(2, keepdims=True)).reshape(len(q), -1)
-    for rows in 64, 128:
+    weights = (scores - scores.max(2, keepdims=True)) % 8
+    weights[:, 1::2] *= -1
+    for rows, ctas in (64, 1), (128, 1), (256, 2):
         out = np.zeros(q.shape, np.float32)
-        trial.run(_chain, q, k, v, out, rows)
-        expect("the product", out, _exactly(weights, v))
+        trial.run(_chain, q, k, v, out, rows, num_ctas=ctas)
+        expect("the product", out, _exactly(weights.reshape(len(q), -1), v))
 
 
 @tw.kernel
@@ -180,6 +189,10 @@ CHECKS = (
         partial(_check_product, dtype=tw.float16, tile=(32, 32, 32), row_major=True, num_warps=1),
     ),
     Check(
+        "products: a column-major left operand",
+        partial(_check_product, dtype=tw.float16, tile=_LARGE, transposed=True),
+    ),
+    Check(
         "products: a transposed 8-bit operand",
         partial(_check_product, dtype=tw.int8, tile=(128, 128, 64), row_major=True),
     ),
@@ -191,5 +204,6 @@ CHECKS = (
     Check("products: MXFP4", partial(_check_scales, is_packed=True, kind=_POWERS, run=32)),
     Check("products: NVFP4", partial(_check_scales, is_packed=True, kind=tw.float8_e4m3fn, run=16)),
     Check("products: gathered rows", _check_gather),
-    Check("products: an operand from registers", _check_chain),
+    Check("products: an operand from registers", partial(_check_chain, dtype=tw.float16)),
+    Check("products: fp8 from registers", partial(_check_chain, dtype=tw.float8_e4m3fn)),
 )

@@ -10,7 +10,7 @@ from .. import _cache, _native
 from .._arrays import CUDA, ROCM, Home, describe_home
 from .._devices import list_package_directories, open_device
 from .._errors import CompileError, LaunchError
-from .._trust import advise, record_verdict
+from .._trust import advise, needs_verdict, record_verdict
 
 # The first driver that loads the cubins of each major release of CUDA.
 _FIRST_DRIVERS = {12: 525, 13: 580}
@@ -57,10 +57,21 @@ def examine(home: Home | None, target: str | None) -> Iterator[Finding | Choice]
 def conclude(choice: Choice, has_passed: bool) -> Iterator[Finding]:
     """Records the outcome of all the checks, where that decides the GPU's default target."""
     device = open_device(choice.home)
+    if not needs_verdict(device, choice.target):
+        return
     if record_verdict(device, choice.target, has_passed):
         verb = "is" if has_passed else "is not"
-        text = f"{choice.target} {verb} the default for {device.name} with this driver from now on"
-        yield Finding("note", text)
+        yield Finding(
+            "note",
+            f"{choice.target} {verb} the default for {device.name} with this "
+            "driver from now on; Triton kernels keep the plain target",
+        )
+    else:
+        yield Finding(
+            "note",
+            "the cache is off or cannot be written, so the default target stays; "
+            f"pass target={choice.target!r}, or set TILEWRIGHT_CACHE_DIR",
+        )
 
 
 def _examine_host() -> Iterator[Finding]:

@@ -26,7 +26,8 @@ def scaled_dot(
     """`dot` in `float32`, after each run of elements along k is multiplied by its scale.
 
     The scales have the shapes (m, runs) and (runs, n), and None stands for ones. MXFP8, MXFP4 and
-    NVFP4 are such products, with fp4 operands written as `unpack(..., float4_e2m1fn)`.
+    NVFP4 are such products, with fp4 operands written as `unpack(..., float4_e2m1fn)`. NVFP4's
+    scales must not be negative.
     """
     _kernel_only()
 

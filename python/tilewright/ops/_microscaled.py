@@ -4,7 +4,7 @@ from typing import Any
 
 import tilewright as tw
 
-from ._host import FLOAT8, check_array, empty, find_gpu, tile_size
+from ._host import FLOAT8, check_array, check_shape, empty, find_gpu, tile_size
 
 # The numbers along k that a scale of each dtype serves.
 RUNS = {"float8_e8m0fnu": 32, "float8_e4m3fn": 16}
@@ -24,7 +24,7 @@ def _numbers(x: tw.Array, rows: tw.Span, step: int) -> tw.Tile:
 def _scales(scale: tw.Array | None, rows: tw.Span, step: int) -> tw.Tile | None:
     if scale is None:
         return None
-    runs = DEPTH // (16 if scale.dtype == tw.float8_e4m3fn else 32)
+    runs = DEPTH // RUNS[scale.dtype.name]
     return scale[rows, tw.span(step * runs, runs)]
 
 
@@ -93,8 +93,6 @@ def _few_rows(
 def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     """`scaled_matmul` with scales that are 8-bit floats."""
     kind = check_array("scale_b", scale_b, list(RUNS))
-    if scale_a is not None:
-        check_array("scale_a", scale_a, [kind])
     left = check_array("a", a, [*FLOAT8, "uint8", "bfloat16", "float16"])
     right = check_array("b", b, [*FLOAT8, "uint8"])
     if a.ndim != 2 or b.ndim != 2:
@@ -105,8 +103,8 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
         raise ValueError(f"a holds {k} numbers along k, and b {depth}; a uint8 holds two")
     runs = tw.cdiv(k, RUNS[kind])
     for name, scale, shape in ("scale_a", scale_a, (m, runs)), ("scale_b", scale_b, (runs, n)):
-        if scale is not None and tuple(scale.shape) != shape:
-            raise ValueError(f"{name} must have shape {shape}, but has {tuple(scale.shape)}")
+        if scale is not None:
+            check_shape(name, scale, [kind], shape)
 
     c, gpu, steps = empty(a, (m, n), "bfloat16"), find_gpu(a), tw.cdiv(k, DEPTH)
     operands = a, b.T, scale_a, scale_b.T, c, steps

@@ -53,9 +53,9 @@ def scaled_matmul(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     (M, K / 128) and (K / 128, N / 128), rounded up. A column-major `b` is the fastest.
 
     Scales of float8_e8m0fnu (MXFP8, MXFP4) serve runs of 32 along K, with shapes (M, K / 32) and
-    (K / 32, N), and those of float8_e4m3fn (NVFP4) runs of 16. An operand of uint8 then holds two
-    fp4 numbers along K in each byte, the first one low. If only `b` is quantised, `a` is bfloat16
-    or float16, and `scale_a` is None.
+    (K / 32, N), and those of float8_e4m3fn (NVFP4, never negative) runs of 16. An operand of uint8
+    then holds two fp4 numbers along K in each byte, the first one low. If only `b` is quantised,
+    `a` is bfloat16 or float16, and `scale_a` is None.
     """
     if check_array("scale_b", scale_b) in RUNS:
         return multiply_microscaled(a, b, scale_a, scale_b)

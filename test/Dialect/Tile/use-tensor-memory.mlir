@@ -47,7 +47,10 @@
 // THREADS: tile.tensor_await
 // THREADS: tile.tensor_load
 
+// The producer outlives the last releases, which come from the other CTA.
 // PAIR: tile.paired
+// PAIR-COUNT-4: tile.ring_acquire {{.*}} {bytes = 0
+// PAIR-NEXT: consumer
 // PAIR: tile.tensor_mma {{.*}} -> !tile.tensor_matrix<tensor<256x64xf32>
 
 // EARLY: error: tensor memory belongs to a CTA, and not to a program; run --tile-cap-grid before

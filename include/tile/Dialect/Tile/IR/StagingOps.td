@@ -156,7 +156,7 @@ class Tile_RingStep<string mnemonic> : Tile_Op<mnemonic, [MemoryEffects<[MemWrit
 }
 
 def Tile_RingAcquireOp : Tile_RingStep<"ring_acquire"> {
-  let summary = "Internal. Waits until the next slot is free, and announces the bytes that fill it";
+  let summary = "Internal. Waits until the next slot is free, and announces any bytes that fill it";
   let arguments = (ins Tile_RingType:$ring, I32Attr:$bytes);
   let results = (outs I32:$slot);
 }

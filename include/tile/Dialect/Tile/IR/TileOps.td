@@ -508,6 +508,7 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
     With `scales`, one for each operand, every run of elements along k is first multiplied by its
     scale, and the product is that of `f32`s. A scale has its operand's shape but for k, where its
     extent divides the operand's. All four may be any floats but `f64`. A constant 1 costs nothing.
+    Negative `f8E4M3FN` scales of two fp4 operands may give NaN, since NVFP4 has none.
 
     ```mlir
     %sum = tile.dot %a, %b, %acc : tensor<64x32xf16>, tensor<32x64xf16> -> tensor<64x64xf32>

@@ -99,12 +99,14 @@ struct ExpandOpsPass : impl::ExpandOpsPassBase<ExpandOpsPass> {
     if (!findUnexpanded(kernel))
       return markAllAnalysesPreserved();
     IRRewriter rewriter(kernel);
-    expandAll<ReduceOp, ScanOp, DotOp, ReinterpretOp, UnpackOp, PackOp, SortOp>(kernel);
-    (void)runRegionDCE(rewriter, kernel->getRegions());
-    narrowLoads(kernel);
-    expandAll<ExtractOp, ConcatOp, ReshapeOp, TakeOp, BincountOp>(kernel);
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, kernel);
+    do {
+      expandAll<ReduceOp, ScanOp, DotOp, ReinterpretOp, UnpackOp, PackOp, SortOp>(kernel);
+      (void)runRegionDCE(rewriter, kernel->getRegions());
+      narrowLoads(kernel);
+      expandAll<ExtractOp, ConcatOp, ReshapeOp, TakeOp, BincountOp>(kernel);
+      DominanceInfo dominance;
+      eliminateCommonSubExpressions(rewriter, dominance, kernel);
+    } while (withdrawScales(kernel));
   }
 };
 

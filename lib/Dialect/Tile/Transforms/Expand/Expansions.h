@@ -14,6 +14,9 @@ SmallVector<Value> expand(TileBuilder &b, ReduceOp op);
 SmallVector<Value> expand(TileBuilder &b, ScanOp op);
 Value expand(TileBuilder &b, DotOp op);
 Value expandScales(TileBuilder &b, DotOp op);
+/// A product with scales in tensor memory has no other instruction to fall back on. So if the
+/// expanded kernel may lack room for those, this scales one in software, and says so.
+bool withdrawScales(KernelOp kernel);
 Value expand(TileBuilder &b, ReinterpretOp op);
 Value expand(TileBuilder &b, UnpackOp op);
 Value expand(TileBuilder &b, PackOp op);

@@ -1,5 +1,5 @@
 // Products with block scales. An instruction applies them where one can. Otherwise the operands are
-// scaled first, in the narrowest type that loses nothing.
+// scaled first, in the narrowest type that has room for their significant bits.
 
 #include "../Tensor/Columns.h"
 #include "Expansions.h"
@@ -9,13 +9,11 @@
 namespace mlir::tile {
 namespace {
 
-constexpr std::array kSides = {kLeft, kRight};
-
-Value permuteLike(TileBuilder &b, PermuteOp like, Value tile) {
+Value permute(TileBuilder &b, Value tile, ArrayRef<int64_t> order) {
   Shape shape = getShape(tile);
-  Type type = getTileType(llvm::map_to_vector(like.getOrder(), [&](int64_t k) { return shape[k]; }),
+  Type type = getTileType(llvm::map_to_vector(order, [&](int64_t k) { return shape[k]; }),
                           getElementTypeOrSelf(tile));
-  return PermuteOp::create(b, type, tile, like.getOrder());
+  return PermuteOp::create(b, type, tile, order);
 }
 
 /// Repeats each element along an axis, until that has this extent.
@@ -66,8 +64,8 @@ struct Factor {
     return source.getType() == bytes ? source : ReinterpretOp::create(b, bytes, source);
   }
 
-  Value turnBack(TileBuilder &b, Value source) const {
-    return turn ? permuteLike(b, turn, source) : source;
+  Value turnBack(TileBuilder &b, Value source) {
+    return turn ? permute(b, source, turn.getOrder()) : source;
   }
 
   Value tile;
@@ -140,29 +138,25 @@ std::optional<int64_t> findRun(ArrayRef<Factor> factors, Type scaleType, bool is
                                                                              : std::nullopt;
 }
 
-/// Once operands are packed there is no way back. So the instruction must fit, and the operands and
-/// sums of all the kernel's products must have room side by side.
-bool isSureOfRoom(DotOp candidate, DotOp replaced) {
-  Machine machine = Machine::of(candidate);
-  ProductPlan plan = planProduct(candidate, machine, {});
-  if (!plan.usesTensorMemory())
-    return plan.instruction.has_value();
-  auto kernel = candidate->getParentOfType<KernelOp>();
-  SmallVector<DotOp> dots;
+/// Whether the operands and the sums of all these products fit side by side.
+bool hasRoom(KernelOp kernel, ArrayRef<DotOp> dots) {
   int64_t bytes = 0;
-  WalkResult walk = kernel.walk([&](DotOp dot) {
-    if (dot == replaced || (dot != candidate && dot->use_empty()))
-      return WalkResult::advance();
-    // These become several products later.
-    if (dot.getType().getRank() > 2 || dot.getTf32x3())
-      return WalkResult::interrupt();
-    dots.push_back(dot);
+  for (DotOp dot : dots)
     for (Type operand : {dot.getA().getType(), dot.getB().getType()})
       bytes += countWithPadding(operand) * getElementBytes(operand);
-    return WalkResult::advance();
-  });
-  return !walk.wasInterrupted() && bytes <= getOperandBudget(kernel) &&
-         fitSideBySide(dots, machine);
+  return bytes <= getOperandBudget(kernel) && fitSideBySide(dots, Machine::of(kernel));
+}
+
+/// The numbers of an instruction's operand, whose bytes may hold pairs of fp4 along k.
+Value unpackOperand(TileBuilder &b, Value tile, Side side) {
+  if (!getElementTypeOrSelf(tile).isInteger())
+    return tile;
+  auto turn = [&](Value matrix) { return side == kLeft ? matrix : permute(b, matrix, {1, 0}); };
+  Value bytes = turn(tile);
+  Shape shape = getShape(bytes);
+  shape.back() *= 2;
+  return turn(UnpackOp::create(b, getTileType(shape, b.getType<Float8E4M3FNType>()), Nibble::Float4,
+                               bytes));
 }
 
 Value scaleInHardware(TileBuilder &b, DotOp op, MutableArrayRef<Factor> factors) {
@@ -191,19 +185,38 @@ Value scaleInHardware(TileBuilder &b, DotOp op, MutableArrayRef<Factor> factors)
   }
   auto product = DotOp::create(b, op.getType(), tiles[kLeft], tiles[kRight], op.getAcc(), scales);
   product->setAttr(kHardwareScalesAttr, b.getUnitAttr());
-  if (isSureOfRoom(product, op))
+  if (planProduct(product, Machine::of(op), {}).instruction)
     return product;
   product.erase();
-  return refuse("the tile is too small for them, or the kernel's products too large for its "
-                "memories; try 128 x 128 x 128");
+  return refuse("the tile is too small for them; try 128 x 128 x 128");
 }
 
 } // namespace
 
 Value expandScales(TileBuilder &b, DotOp op) {
-  auto factors = llvm::map_to_vector(kSides, [&](Side side) { return Factor(op, side); });
+  std::array factors = {Factor(op, kLeft), Factor(op, kRight)};
   Value product = scaleInHardware(b, op, factors);
   return product ? product : scaleInSoftware(b, op, factors);
+}
+
+bool withdrawScales(KernelOp kernel) {
+  SmallVector<DotOp> dots;
+  DotOp last;
+  kernel.walk([&](DotOp dot) {
+    dots.push_back(dot);
+    if (!dot.getScales().empty() && planProduct(dot, Machine::of(dot), {}).usesTensorMemory())
+      last = dot;
+  });
+  if (!last || hasRoom(kernel, dots))
+    return false;
+  emitRemark(last.getLoc()) << "no instruction applies the scales: the operands and sums of the "
+                               "kernel's products do not fit side by side; use smaller tiles";
+  TileBuilder b(last);
+  for (Side side : {kLeft, kRight})
+    last->setOperand(side, unpackOperand(b, last->getOperand(side), side));
+  last.replaceAllUsesWith(scaleInSoftware(b, last, {Factor(last, kLeft), Factor(last, kRight)}));
+  last.erase();
+  return true;
 }
 
 } // namespace mlir::tile

@@ -95,29 +95,31 @@ public:
       : kernel(kernel), machine(Machine::of(kernel)), alignment(kernel), timeline(kernel),
         writes(kernel), rewriter(kernel.getContext()), columns(machine.chip) {}
 
-  void run() {
+  LogicalResult run() {
     layOutBuffers(kernel, alignment);
     SmallVector<DotOp> dots;
     kernel.walk([&](DotOp dot) { dots.push_back(dot); });
     if (dots.empty())
-      return;
+      return success();
     budget = getOperandBudget(kernel);
     isPaired = canPairProducts(dots, machine);
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
     for (DotOp dot : dots)
-      stage(dot);
+      if (failed(stage(dot)))
+        return failure();
     for (DotOp dot : llvm::reverse(dots))
       dot.erase();
     columns.record(kernel, isPaired);
     readCopiesAgain();
     (void)runRegionDCE(rewriter, kernel->getRegions());
     kernel.walk([&](Block *block) { waitForCopies(*block); });
+    return success();
   }
 
 private:
-  void stage(DotOp dot) {
+  LogicalResult stage(DotOp dot) {
     std::array operands = {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())};
     ProductPlan plan = planProduct(dot, machine, {.wholeRows = isChained, .paired = isPaired});
     if (plan.usesTensorMemory() && !columns.hasRoom(dot, plan, /*withLeft=*/false)) {
@@ -135,6 +137,8 @@ private:
       emitRemark(dot.getLoc()) << "the operands stay in registers, since shared memory has no room "
                                   "for them; use smaller tiles";
     }
+    if (!plan.instruction && !dot.getScales().empty())
+      return emitError(dot.getLoc(), "no instruction can apply these scales; use smaller tiles");
     for (Operand &operand : operands)
       if (operand.isStaged() && !operand.isFlipped)
         fillBuffer(operand);
@@ -149,6 +153,7 @@ private:
     remark << (plan.instruction ? plan.instruction->name : "multiply-adds");
     if (plan.isGrouped() && dot.getType().getDimSize(1) % plan.instruction->n != 0)
       remark << ", cut off at the tile's " << dot.getType().getDimSize(1) << " columns";
+    return success();
   }
 
   //===----------------------------------------------------------------------------------------===//
@@ -562,9 +567,9 @@ private:
 
 struct StageOperandsPass : impl::StageOperandsPassBase<StageOperandsPass> {
   void runOnOperation() override {
-    if (failed(returnToPhase(getOperation(), Phase::Expanded)))
-      return signalPassFailure();
-    Stager(getOperation()).run();
+    if (failed(returnToPhase(getOperation(), Phase::Expanded)) ||
+        failed(Stager(getOperation()).run()))
+      signalPassFailure();
   }
 };
 

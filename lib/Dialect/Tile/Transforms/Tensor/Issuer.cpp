@@ -3,6 +3,7 @@
 #include "../Schedule/ProducerSlice.h"
 #include "TensorBuilder.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::tile;
@@ -48,7 +49,9 @@ static bool splitOffIssuer(RolesOp roles, bool withQueue) {
   SmallVector<Operation *> steps;
   for (auto [op, part] : ops) {
     if (part == Part::Counts)
-      mapping.lookup(op)->setAttr("passive", rewriter.getUnitAttr());
+      TypeSwitch<Operation *>(mapping.lookup(op)).Case<TensorTicketOp, RingWaitOp>([](auto step) {
+        step.setPassive(true);
+      });
     else if (op->use_empty())
       op->erase();
     else
@@ -61,7 +64,19 @@ static bool splitOffIssuer(RolesOp roles, bool withQueue) {
   return true;
 }
 
+/// No barrier waits for a peer's products to release a slot, and the CTA must outlive that.
+static void drainSharedRings(RolesOp roles) {
+  auto builder = OpBuilder::atBlockEnd(&roles.getProducer().front());
+  bool isPaired = Machine::of(roles).isPaired;
+  for (RingOp ring : roles->getBlock()->getOps<RingOp>())
+    if (RingType type = ring.getType();
+        type.getKind() == RingKind::Operands && (isPaired || type.getMulticast()))
+      for (int64_t slot = 0; slot < type.getSlots(); ++slot)
+        RingAcquireOp::create(builder, ring.getLoc(), ring, /*bytes=*/0);
+}
+
 void tile::createIssuer(RolesOp roles) {
+  drainSharedRings(roles);
   if (splitOffIssuer(roles, /*withQueue=*/true))
     return;
   roles.walk([](TensorMmaOp product) {
