@@ -1,7 +1,7 @@
 """A Llama that learns to count and then decodes, on Tilewright and on plain PyTorch.
 
 python examples/llama.py                        # a toy, on the simulator if there is no GPU
-python examples/llama.py --size 1b --compile    # 1.2 billion parameters; it needs about 40 GB
+python examples/llama.py --size 1b --compile    # 1.2 billion parameters
 """
 
 import argparse
@@ -78,6 +78,7 @@ class Plain:
     def attend(q, k, v, positions=None):
         if positions is None:
             return functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        # The mask keeps one graph for every step, but rules out FlashAttention.
         seen = torch.arange(k.shape[2], device=k.device) <= positions[:, None]
         return functional.scaled_dot_product_attention(q, k, v, seen, enable_gqa=True)
 

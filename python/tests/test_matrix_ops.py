@@ -159,7 +159,10 @@ def test_a_balanced_product_has_the_same_bits_in_any_order(monkeypatch, target):
     a, b, results = normal((70, 1100), "float16"), normal((1100, 24), "float16", 1), set()
     for seed in "123":
         monkeypatch.setenv("TILEWRIGHT_SEED", seed)
-        kernel, c = tw.kernel(_stream_k._balanced.__wrapped__, check=True), np.empty((70, 24), "f4")
+        kernel, c = (
+            tw.kernel(_stream_k.multiply_balanced.__wrapped__, check=True),
+            np.empty((70, 24), "f4"),
+        )
         kernel(a, b, c, (64, 32, 128))
         results.add(c.tobytes())
     assert len(results) == 1

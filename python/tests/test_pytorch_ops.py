@@ -7,6 +7,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tilewright import ops
@@ -245,6 +246,40 @@ def test_a_product_into_one_of_its_operands(device):
         return y
 
     compare(square, lambda x: x @ x, [half(8, 8)])
+
+
+def test_a_product_into_a_tensor_is_not_autocast(device):
+    a, out = torch.randn(8, 8), torch.empty(8, 8, requires_grad=True)
+    with torch.autocast(device, torch.bfloat16):
+        assert ops.matmul(a, a, out=out) is out
+    torch.testing.assert_close(out, (a.double() @ a.double()).float())
+
+
+def test_numpy_scalars_and_arrays_beside_tensors(device):
+    x, weight, eps = torch.randn(3, 8), torch.randn(8), np.float32(0.5)
+    expected = functional.rms_norm(x, [8], weight, 0.5)
+    compiled = torch.compile(lambda x: ops.rms_norm(x, weight, eps), backend="aot_eager")
+    torch.testing.assert_close(compiled(x), expected)
+    with torch.autocast("cpu"):
+        mixed = ops.rms_norm(x.cpu(), weight.cpu().numpy(), eps)
+    torch.testing.assert_close(mixed, expected.cpu())
+
+
+def test_the_result_for_a_vector_is_no_view(device):
+    for function in ops.softmax, ops.layer_norm, lambda x: ops.rms_norm(x, x), ops.cumsum:
+        assert not function(normal(8))._is_view()
+
+
+def test_autocast_leaves_a_backward_pass_alone(device):
+    """In float16, these gradients would be zero."""
+    cast = torch.autocast(device, torch.float16)(lambda *x: ops.scaled_matmul(*x))
+    arguments = fp8([5], [130])
+    pull = torch.full((5, 130), 1e-10, dtype=torch.bfloat16)
+    eager, compiled = (
+        torch.autograd.grad(function(*arguments), arguments[2], pull)
+        for function in (cast, torch.compile(cast, backend="aot_eager"))
+    )
+    torch.testing.assert_close(compiled, eager, atol=0, rtol=1e-3)
 
 
 def test_an_eight_bit_scale_has_no_gradient(device):

@@ -97,6 +97,22 @@ def test_inductor(device):
         assert x.tolist() == [1] + [factor + length] * (length - 1)
 
 
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_one_graph_serves_any_float(device, backend):
+    def function(x, factor):
+        y = torch.empty_like(x)
+        affine(x, y, factor)
+        return y
+
+    compiled, x = (
+        torch.compile(function, fullgraph=True, backend=backend),
+        torch.ones(3, device=device),
+    )
+    with torch._dynamo.config.patch(recompile_limit=2):
+        for step in range(1, 6):
+            assert compiled(x, step / 4).tolist() == [step / 4] * 3
+
+
 def test_only_what_is_written_counts_as_changed(device):
     x, y = torch.ones(3, device=device), torch.ones(3, device=device)
     graph = make_fx(lambda x, y: affine(x, y, 2))(x, y).graph

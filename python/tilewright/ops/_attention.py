@@ -96,7 +96,7 @@ def attention_forward(q: Any, k: Any, v: Any, problem: Problem, levels: Any = No
     in_page = layout.keys.table is not None and math.gcd(columns, keys) >= min(columns, 32)
     columns = math.gcd(columns, keys) if in_page else columns
 
-    form = Form(lower_right, not 0 < scale * LOG2_E <= 2, in_page)
+    form = Form(lower_right, not 2**-100 < scale * LOG2_E <= 2, in_page)
     if is_few:
         decode(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels, is_split)
     else:

@@ -4,8 +4,6 @@ The heads that share keys share a tile too, so that those are read once. If that
 programs, the keys are split among more, and a second grid merges their sums in order.
 """
 
-from typing import Any
-
 import tilewright as tw
 
 from ._online_softmax import LOWEST_FLOAT32, attend, check_call, find_level, invert
@@ -22,7 +20,7 @@ def count_splits(programs: int, keys: int, multiprocessors: int) -> int:
 
 
 @tw.kernel
-def _decode(
+def decode(
     q: tw.Array,
     k: tw.Array,
     v: tw.Array,
@@ -74,7 +72,3 @@ def _decode(
             out[*at, dv] = tw.sum(parts[*at, s, dv] * decay[:, None], 0) * invert(total)
             if levels is not None:
                 levels[at] = find_level(top, total, scale, FORM)
-
-
-def decode(*arguments: Any) -> None:
-    _decode(*arguments)

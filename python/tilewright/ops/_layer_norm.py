@@ -6,7 +6,7 @@ import tilewright as tw
 
 from ._host import FLOATS, check_array, check_shape, configure, empty, tile_size
 from ._operation import operation
-from ._rows import Term, count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
+from ._rows import Term, as_rows, count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
 
 # The widest tile of the gradient, which holds five such at a time.
 MAX_COLUMNS = 8192
@@ -54,11 +54,9 @@ def layer_norm(x: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5) 
     for name, vector in ("weight", weight), ("bias", bias):
         if vector is not None:
             check_shape(name, vector, FLOATS, [x.shape[-1]])
-    if x.ndim == 1:
-        return layer_norm(x[None], weight, bias, eps)[0]
     y, split = empty(x, x.shape), split_rows(x, dtype)
     kernel = configure(_layer_norm, split.warps, split.ctas)
-    kernel(x, weight, bias, y, float(eps), split.rows, split.columns, split.fits)
+    kernel(as_rows(x), weight, bias, as_rows(y), float(eps), split.rows, split.columns, split.fits)
     return y
 
 

@@ -37,7 +37,8 @@ def operation(function: Callable[P, R]) -> Operation[P, R]:
         if is_dynamo_tracing() or _native.needs_dispatcher(args, kwargs):
             from ..torch import _library
 
-            if tensors := _library.find_tensors((*args, *kwargs.values())):
+            values = *args, *kwargs.values()
+            if (tensors := _library.find_tensors(values)) and not _library.has_foreign(values):
                 _library.refuse_tangents(name, tensors)
                 return _library.ROUTES[name](*args, **kwargs)
         return run(args, kwargs)

@@ -6,7 +6,7 @@ import tilewright as tw
 
 from ._host import FLOATS, check_array, configure, empty
 from ._operation import operation
-from ._rows import count_parts, count_tiles, locate, split_rows, sum_long_rows
+from ._rows import as_rows, count_parts, count_tiles, locate, split_rows, sum_long_rows
 
 
 @tw.kernel
@@ -36,9 +36,7 @@ def rms_norm(x: Any, weight: Any, eps: float = 1e-6) -> Any:
     """`x / sqrt(mean(x ** 2) + eps) * weight`, with the mean taken along the last axis."""
     dtype = check_array("x", x, FLOATS)
     check_array("weight", weight, FLOATS)
-    if x.ndim == 1:
-        return rms_norm(x[None], weight, eps)[0]
     y, split = empty(x, x.shape), split_rows(x, dtype)
     kernel = configure(_normalise, split.warps, split.ctas)
-    kernel(x, weight, y, float(eps), split.rows, split.columns, split.fits)
+    kernel(as_rows(x), weight, as_rows(y), float(eps), split.rows, split.columns, split.fits)
     return y

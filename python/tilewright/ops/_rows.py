@@ -44,6 +44,11 @@ def wide_dtype(dtype: Any) -> Any:
     return dtype if dtype == tw.float64 else tw.float32
 
 
+def as_rows(x: Any) -> Any:
+    """A vector is a matrix of one row."""
+    return x[None] if x.ndim == 1 else x
+
+
 def count_tiles(x: tw.Array, rows: int) -> Any:
     """The extents of a grid over all axes but the last."""
     return *x.shape[:-2], tw.cdiv(x.shape[-2], rows)

@@ -11,7 +11,7 @@ import tilewright as tw
 
 from ._host import FLOATS, check_array, configure, empty
 from ._operation import operation
-from ._rows import count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
+from ._rows import as_rows, count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
 
 
 def _weigh(v: tw.Tile, peak: tw.Tile, approx: bool = False) -> tw.Tile:
@@ -62,13 +62,12 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
     dtype = check_array("x", x, FLOATS)
-    if x.ndim == 1:
-        return softmax(x[None])[0]
     y, split = empty(x, x.shape), split_rows(x, dtype)
+    rows = as_rows(x), as_rows(y)
     if split.fits:
-        configure(_on_chip, split.warps, split.ctas)(x, y, split.rows, split.columns, split.ctas)
+        configure(_on_chip, split.warps, split.ctas)(*rows, split.rows, split.columns, split.ctas)
     else:
-        configure(_long_rows, split.warps)(x, y, split.columns)
+        configure(_long_rows, split.warps)(*rows, split.columns)
     return y
 
 

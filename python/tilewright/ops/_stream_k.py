@@ -1,10 +1,6 @@
 """A matrix product whose last wave is shared evenly by all CTAs, which is known as stream-K."""
 
-from typing import Any
-
 import tilewright as tw
-
-from ._tiling import Tiling
 
 # Tiles go down bands of this many rows, so that a wave's operands stay in the cache.
 BAND = 8
@@ -19,7 +15,7 @@ def _locate(tile: int, down: int, across: int, BM: int, BN: int) -> tuple[tw.Spa
 
 
 @tw.kernel
-def _balanced(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
+def multiply_balanced(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
     """Each program takes a run of steps: a whole tile's, or an equal share of those left over.
 
     Nobody waits. The last program to finish its part of a tile adds all of them, in the order of k.
@@ -31,7 +27,7 @@ def _balanced(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
     whole = tiles // workers * workers
     share = max(tw.cdiv((tiles - whole) * steps, workers), 1)
     # From one part to the next, the worker or the tile moves on. So their sum names a part.
-    parts = tw.workspace((workers + tiles - whole, BM, BN), tw.float32)
+    parts = tw.workspace((workers + tiles - whole, min(BM, len(c)), BN), tw.float32)
     arrivals = tw.workspace((workers,), tw.int32, zeroed=True)
     for p in tw.grid(whole + workers):
         start = min(p, whole) * steps + max(p - whole, 0) * share
@@ -55,8 +51,3 @@ def _balanced(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const) -> None:
                     for worker in range(first, last + 1):
                         total += parts[worker + extra, tw.span(row, ROWS), columns]
                     c[tw.span(m.start + row, ROWS), n] = total
-
-
-def multiply_balanced(a: Any, b: Any, c: Any, tiling: Tiling) -> None:
-    """`c = a @ b` for 16-bit matrices."""
-    _balanced(a, b, c, tiling)

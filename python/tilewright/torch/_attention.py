@@ -33,6 +33,7 @@ def attention(
     block_table: Any = None,
 ) -> Any:
     tables = seqlens_q, seqlens_k, cu_seqlens_q, cu_seqlens_k, block_table
+    scale = None if scale is None else float(scale)
     return OPERATORS.attention(q, k, v, *tables, bool(causal), scale, align, window_size)[0]
 
 
@@ -56,27 +57,64 @@ def _backward(dout: Any, out: Any, levels: Any, q: Any, k: Any, v: Any, *options
     return attention_backward(dout, q, k, v, out, levels, check_attention(q, k, v, *options))
 
 
-def _gradient(dout: Any, _: Any, out: Any, levels: Any, q: Any, k: Any, v: Any, *rest: Any) -> Any:
+def _gradient(
+    dout: Any, needs: Any, out: Any, levels: Any, q: Any, k: Any, v: Any, *rest: Any
+) -> Any:
     *tables, table = rest[:5]
     if table is None:
         return OPERATORS.attention_backward(dout, out, levels, q, k, v, *rest)
 
-    # Sequences may share a page, so each gets a copy, and the copies' gradients are added. An
-    # entry out of range stands for one more page, of zeros.
-    pages, size = k.shape[0], k.shape[2]
-    index = torch.where((table >= 0) & (table < pages), table, pages).long()
-    padded = [torch.cat([x, x.new_zeros((1, *x.shape[1:]))]) for x in (k, v)]
-    copies = [x[index].transpose(1, 2).flatten(2, 3) for x in padded]
+    # Sequences may share a page, so each gets a copy, and the copies' gradients are added.
+    copies = [OPERATORS.gather_pages(x, table) for x in (k, v)]
     dq, *parts = OPERATORS.attention_backward(
         dout, out, levels, q, *copies, *tables, None, *rest[5:]
     )
-    parts = [x.unflatten(2, (table.shape[1], size)).transpose(1, 2) for x in parts]
     return dq, *(
-        torch.zeros_like(x).index_put((index,), part, accumulate=True)[:pages]
-        for x, part in zip(padded, parts, strict=True)
+        OPERATORS.add_pages(part, table, cache) if is_needed else None
+        for part, cache, is_needed in zip(parts, (k, v), needs[1:3], strict=True)
     )
 
 
+def _locate_pages(cache: Any, table: Any) -> tuple[Any, Any]:
+    """Each entry's page, and a mask of the entries that are out of range."""
+    is_outside = (table < 0) | (table >= len(cache))
+    return table.long().masked_fill(is_outside, 0), is_outside[..., None, None, None]
+
+
+def _allocate_copies(cache: Any, table: Any) -> Any:
+    _, heads, size, dim = cache.shape
+    return cache.new_empty((table.shape[0], heads, table.shape[1] * size, dim))
+
+
+def _as_pages(copies: Any, table: Any, cache: Any) -> Any:
+    return copies.unflatten(2, (table.shape[1], cache.shape[2])).transpose(1, 2)
+
+
+def _gather_pages(cache: Any, table: Any) -> Any:
+    copies = _allocate_copies(cache, table)
+    if not len(cache):
+        return copies.zero_()
+    index, is_outside = _locate_pages(cache, table)
+    _as_pages(copies, table, cache).copy_(cache[index]).masked_fill_(is_outside, 0)
+    return copies
+
+
+def _add_pages(copies: Any, table: Any, cache: Any) -> Any:
+    """On a GPU, PyTorch sorts the entries and adds in order, where Inductor would use atomics."""
+    sums = cache.new_zeros(cache.shape)
+    if not len(cache):
+        return sums
+    index, is_outside = _locate_pages(cache, table)
+    pages = _as_pages(copies, table, cache).masked_fill(is_outside, 0)
+    return sums.index_put_((index,), pages, accumulate=True)
+
+
+define("gather_pages(Tensor cache, Tensor table) -> Tensor", _gather_pages, _allocate_copies)
+define(
+    "add_pages(Tensor copies, Tensor table, Tensor cache) -> Tensor",
+    _add_pages,
+    lambda copies, table, cache: like(cache),
+)
 define(
     "attention_backward(Tensor dout, Tensor out, Tensor levels, Tensor q, Tensor k, Tensor v, "
     f"{OPTIONS}) -> (Tensor, Tensor, Tensor)",

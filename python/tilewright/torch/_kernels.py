@@ -47,6 +47,7 @@ class _Site(NamedTuple):
 _sites: dict[str, _Site] = {}
 # By kernel and key, the number in the names of a site, and its translation.
 _known: dict[tuple[Kernel[...], bytes], tuple[int, Entry]] = {}
+_MAX_KNOWN = 1024
 _numbers = itertools.count()
 
 
@@ -78,6 +79,8 @@ def _translate(kernel: Kernel[...], args: Any, kwargs: dict[str, Any]) -> tuple[
     named, key = kernel._name(values), (kernel, call.key)
     if key not in _known or not _known[key][1].are_current():
         entry = kernel._definition.specialize(named, call, kernel._options, launching=False)
+        if len(_known) >= _MAX_KNOWN:
+            _known.clear()
         _known[key] = next(_numbers), entry._replace(held=call.held)
     return *_known[key], [name for name, _ in kernel._definition.name_leaves(named, call)]
 
@@ -130,6 +133,8 @@ def capture(kernel: Kernel[...], args: tuple[Any, ...], kwargs: dict[str, Any]) 
         if isinstance(leaf, torch.Tensor):
             # The compiler may copy what is written. What overlaps that must stay with it.
             letters += "w" if any(torch._C._is_alias_of(leaf, t) for t in targets) else "r"
+        elif isinstance(leaf, torch.SymFloat):
+            letters += "t"
         elif letter := next((c for c, kinds, _ in _NUMBERS if isinstance(leaf, kinds)), None):
             letters += letter
         elif _is_recording():
@@ -145,13 +150,22 @@ def capture(kernel: Kernel[...], args: tuple[Any, ...], kwargs: dict[str, Any]) 
                 break
 
     site = f"{kernel.__name__} {number} {entry.digest[:16]} {letters}"
+    is_kept = site in _sites or _is_recording()
     _sites[site] = _Site(kernel, *holes, entry)
     lists: dict[str, list[Any]] = {letter: [] for letter in "wrif"}
     for letter, leaf in zip(letters, leaves, strict=True):
-        lists["i" if letter == "b" else letter].append(int(leaf) if letter == "b" else leaf)
+        if letter == "t":
+            # An operator's float would be fixed in the graph, which is then made for each value.
+            lists["r"].append(torch.ones((), dtype=torch.float64, device="cpu") * leaf)
+        else:
+            lists["i" if letter == "b" else letter].append(int(leaf) if letter == "b" else leaf)
     source = _describe(kernel, entry) if _is_recording() else ""
     operator = OPERATORS.launch_in_script if torch.jit.is_tracing() else OPERATORS.launch
-    operator.default(site, source, *lists.values())
+    try:
+        operator.default(site, source, *lists.values())
+    finally:
+        if not is_kept:
+            del _sites[site]
     # Where nothing is launched, autograd must still notice the writes.
     torch.autograd.graph.increment_version(targets)
     return True
@@ -174,7 +188,7 @@ def _find_site(name: str, source: str, count: int) -> _Site:
 def _launch(name: str, source: str, written: Any, read: Any, integers: Any, floats: Any) -> None:
     letters, whole = name.rpartition(" ")[2], iter(integers)
     supplies = {"w": iter(written), "r": iter(read), "i": whole, "f": iter(floats)}
-    supplies["b"] = map(bool, whole)
+    supplies |= {"b": map(bool, whole), "t": map(torch.Tensor.item, supplies["r"])}
     leaves = [next(supplies[letter]) for letter in letters]
     site = _find_site(name, source, len(letters))
 

@@ -33,6 +33,17 @@ def find_tensors(values: Sequence[Any]) -> list[Any]:
     return tensors
 
 
+def has_foreign(values: Sequence[Any]) -> bool:
+    """Whether another library's array is among them, which no operator can take."""
+    for value in values:
+        if isinstance(value, (tuple, list)):
+            if has_foreign(value):
+                return True
+        elif not isinstance(value, torch.Tensor) and getattr(value, "ndim", 0):
+            return True
+    return False
+
+
 def refuse_tangents(name: str, tensors: Sequence[Any]) -> None:
     """PyTorch would drop them without a word."""
     if forward_ad._current_level >= 0:
@@ -82,7 +93,9 @@ def define(
             raise NotImplementedError(f"tilewright::{name} has no gradient of its own")
         needs, saved = ctx.needs_input_grad, iter(ctx.saved_tensors)
         kept = _replace_tensors(ctx.kept, saved.__next__)
-        gradients = () if grad is None else gradient(grad, needs, *kept)
+        # A compiler traces this inside the forward pass's autocast.
+        with torch._C._DisableAutocast():
+            gradients = () if grad is None else gradient(grad, needs, *kept)
         return *gradients, *[None] * (len(needs) - len(gradients))
 
     torch.library.register_autograd(operator, backward, setup_context=setup, lib=LIBRARY)
@@ -112,7 +125,9 @@ def _register_autocast(operator: Any, device: str, count: int) -> None:
         return x.to(torch.get_autocast_dtype(device)) if is_eligible else x
 
     def call(*inputs: Any) -> Any:
+        # As in PyTorch, a call that names the dtype of its result is left alone.
+        first = 0 if any(isinstance(x, torch.dtype) for x in inputs) else count
         with torch._C._ExcludeDispatchKeyGuard(excluded):
-            return operator(*map(lower, inputs[:count]), *inputs[count:])
+            return operator(*map(lower, inputs[:first]), *inputs[first:])
 
     LIBRARY.impl(operator, call, key)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import operator
 from typing import Any
 
 import torch
@@ -28,12 +29,12 @@ define(
 
 @route
 def rms_norm(x: Any, weight: Any, eps: float = 1e-6) -> Any:
-    return OPERATORS.rms_norm(x, weight, eps)
+    return OPERATORS.rms_norm(x, weight, float(eps))
 
 
 @route
 def layer_norm(x: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Any:
-    return OPERATORS.layer_norm(x, weight, bias, eps)
+    return OPERATORS.layer_norm(x, weight, bias, float(eps))
 
 
 def _fake_norm_backward(dy: Any, x: Any, weight: Any, eps: float, centre: bool) -> Any:
@@ -74,7 +75,7 @@ define(
 def cross_entropy(
     logits: Any, labels: Any, *, ignore_index: int = -100, reduction: str = "mean"
 ) -> Any:
-    return OPERATORS.cross_entropy(logits, labels, ignore_index, reduction)[0]
+    return OPERATORS.cross_entropy(logits, labels, operator.index(ignore_index), reduction)[0]
 
 
 define(
@@ -95,7 +96,7 @@ define(
 
 @route
 def cumsum(x: Any, axis: int = -1) -> Any:
-    return OPERATORS.cumsum(x, axis)
+    return OPERATORS.cumsum(x, operator.index(axis))
 
 
 define("cumsum_backward(Tensor dy, int axis) -> Tensor", _scans.cumsum_backward, like)
@@ -110,7 +111,7 @@ define(
 
 @route
 def linear_recurrence(a: Any, b: Any, axis: int = -1) -> Any:
-    return OPERATORS.linear_recurrence(a, b, axis)
+    return OPERATORS.linear_recurrence(a, b, operator.index(axis))
 
 
 define(
