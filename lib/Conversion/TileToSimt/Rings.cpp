@@ -260,16 +260,16 @@ static Replacements lowerBulkStore(BulkStoreOp op, Operands<BulkStoreOp> in, Emi
                         .concat(layout[Level::Cta]);
   SmallVector<Value> origin = toCoordinates(e, in.getStarts());
   Value isSender = e.compare(CmpIPredicate::eq, e.lane(), 0);
-  int64_t round = 0;
+  int64_t round = 0, slots = buffer.getShape()[0] / e.machine.threads.warps;
   for (uint32_t first = 0; first < layout.getRegisterCount(); ++first) {
     if ((first & within.reach()) != 0 || isPadding(op.getValue().getType(), first))
       continue;
-    if (round != 1) {
-      e.when(isSender, [&] { e.create<simt::BulkWaitOp>(round == 0 ? 0 : 1); });
+    if (round == 0 || round >= slots) {
+      e.when(isSender, [&] { e.create<simt::BulkWaitOp>(round == 0 ? 0 : slots - 1); });
       e.create<simt::WarpBarrierOp>();
     }
-    Value slot =
-        getMatrixAddress(e, buffer, in.getBuffer().front(), e.add(e.mul(e.warp(), 2), round++ % 2));
+    Value slot = getMatrixAddress(e, buffer, in.getBuffer().front(),
+                                  e.add(e.mul(e.warp(), slots), round++ % slots));
     Registers values;
     for (uint32_t reg = 0; reg < within.count(); ++reg)
       values.push_back(in.getValue()[first | within(reg)]);

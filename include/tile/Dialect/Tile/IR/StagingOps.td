@@ -184,7 +184,8 @@ def Tile_BulkStoreOp : Tile_Op<"bulk_store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Internal. Has the copy engine store a matrix, some time before the kernel ends";
   let description = [{
     `starts` are in the order of the map's axes, whose first two are the tile's. Each warp sends its
-    own part, a box at a time, through two slots of `buffer` that only it uses. No barrier is needed.
+    own part, a box at a time, through one or two slots of `buffer` that only it uses. No barrier is
+    needed.
   }];
   let arguments = (ins Tile_Tensor:$value, Tile_TensorMapType:$map, Variadic<Tile_Position>:$starts,
                        Arg<Tile_ArrayType, "", [MemWrite]>:$buffer);

@@ -13,7 +13,7 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-/// Each warp has two boxes, and up to eight warps have them this large.
+/// Each warp has up to two boxes, and up to eight warps have them this large.
 static constexpr int64_t kBoxBytes = 2048, kMostWarps = 8;
 
 int64_t tile::getBulkStoreBytes(const Machine &machine) {
@@ -102,9 +102,14 @@ void tile::storeInBulk(RolesOp roles) {
         *box, alignment, obstacle);
     if (!plan)
       emitRemark(store.getLoc()) << "TMA cannot make this store: " << obstacle;
-    auto type = ArrayType::get(
-        store.getContext(), {2 * layout.getThreads().warps, box->getShape()[0], box->getShape()[1]},
-        getElementTypeOrSelf(tile), true, LayoutAttr::get(store.getContext(), *box));
+    // The first store decides how many boxes a warp has, and has no use for more than it fills.
+    int64_t filled = countWithPadding(tile.getType()) / llvm::product_of(box->getShape()) /
+                     layout.getThreads().ctas;
+    int64_t boxes =
+        buffer ? bufferType.getShape()[0] : std::min(filled, 2 * layout.getThreads().warps);
+    auto type =
+        ArrayType::get(store.getContext(), {boxes, box->getShape()[0], box->getShape()[1]},
+                       getElementTypeOrSelf(tile), true, LayoutAttr::get(store.getContext(), *box));
     if (!plan || !plan->steps.empty() || (buffer && type != bufferType))
       continue;
 
