@@ -250,6 +250,40 @@ def test_a_reshape_between_two_products(run):
     check(out, product((halves - halves.max(2, keepdims=True)).reshape(128, 192), v))
 
 
+@pytest.mark.targets("sm_90a", "sm_100a")
+def test_a_product_stays_in_flight_only_if_its_buffer_has_room(run):
+    """The reshapes go through shared memory, in the bytes of the second product's operand."""
+
+    @tw.kernel
+    def chain(x, v, c):
+        for _ in tw.grid(1):
+            m, d = tw.span(0, 96), tw.span(0, 80)
+            queries, acc = x[m, d], tw.zeros((96, 80), tw.float32)
+            for start in range(0, len(x), 96):
+                n = tw.span(start, 96)
+                weights = (tw.dot(queries, x[n, d].T).reshape(96, 2, 48) % 3).reshape(96, 96)
+                acc = tw.dot(weights.astype(v.dtype), (v[n, d] + 1).astype(v.dtype), acc)
+            c[m, d] = acc
+
+    x, v = whole((80, 192), "float16").T, whole((192, 81), "float16", 1)[:, 1:]
+    run(chain, x, v, c := np.zeros((96, 80), "float32"))
+    check(c, product(product(x[:96], x.T) % 3, v + 1))
+
+
+@pytest.mark.targets("sm_90a")
+def test_stages_that_are_asked_for_come_before_a_second_cta(target):
+    @tw.kernel
+    def halving(a, b, c):
+        for i in tw.grid(tw.cdiv(len(c), 64)):
+            m, n, acc = tw.span(i * 64, 64), tw.span(0, 128), tw.zeros((64, 128), tw.float32)
+            for start in range(0, len(b), 64):
+                acc += tw.dot(a[m, tw.span(start, 64)], b[tw.span(start, 64), n]) / 2
+            c[m, n] = acc
+
+    x = matrix(256, 256, "float16")
+    assert "ring of 6 by TMA" in notes(halving, x, x, x.copy(), target=target, num_stages=6)
+
+
 @hopper
 def test_a_ring_has_room_for_the_last_box_of_a_multicast(run):
     a, b = matrix(256, 640, "float16"), matrix(352, 640, "float16", seed=1).T

@@ -58,9 +58,10 @@ bool tile::crowdsOutNeighbour(KernelOp kernel) {
       machine.threads.warps != kGroupWarps || !hasArithmetic(kernel) ||
       !fitsTensorMemory(machine.chip, machine.tensorColumns, 2))
     return false;
-  // Each buffer has one slot so far, and rings about double that.
+  // Each buffer has one slot so far, and rings about double that unless more are asked for.
   machine.residentCtas = 2;
-  return 2 * placeShared(kernel).totalBytes <= Budget(machine).sharedBytes;
+  return std::max<int64_t>(kernel.getNumStages().value_or(2), 2) * placeShared(kernel).totalBytes <=
+         Budget(machine).sharedBytes;
 }
 
 bool tile::chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t)> countBytes) {

@@ -10,6 +10,7 @@
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/Transforms/IntegerBuilder.h"
+#include "tile/Planning/SharedSpace.h"
 #include "tile/Planning/TensorMemory.h"
 
 namespace mlir::tile {
@@ -161,9 +162,28 @@ private:
                                           }).wasInterrupted();
   }
 
+  /// Stops the buffers that each step stores from lending their bytes to anything else in the loop,
+  /// if shared memory has room for that.
+  bool keepBuffers(MmaOp product) {
+    SmallVector<std::pair<Operation *, Operation *>> moved;
+    for (SliceOp slice : getSlices(product))
+      if (Value buffer = slice.getBuffer();
+          buffer.getParentBlock() == &block && isStoredEachStep(product, buffer)) {
+        moved.emplace_back(buffer.getDefiningOp(), buffer.getDefiningOp()->getNextNode());
+        buffer.getDefiningOp()->moveBefore(loop);
+      }
+    auto kernel = product->getParentOfType<KernelOp>();
+    if (moved.empty() ||
+        placeShared(kernel, /*isTight=*/true).totalBytes <= Machine::of(kernel).sharedBytes)
+      return true;
+    for (auto [buffer, next] : llvm::reverse(moved))
+      buffer->moveBefore(next);
+    return false;
+  }
+
   void visit(Operation *op) {
     auto product = dyn_cast<MmaOp>(op);
-    bool isAsync = product && getSpare(product) >= 0;
+    bool isAsync = product && getSpare(product) >= 0 && keepBuffers(product);
     auto blocking = llvm::find_if(llvm::reverse(flights),
                                   [&](const Flight &flight) { return !canPass(op, flight); });
     wait(product && !isAsync ? flights.size() : flights.rend() - blocking, op->getIterator());
@@ -176,11 +196,6 @@ private:
     if (!isAsync)
       return;
     product.setAsync(true);
-    // Such a buffer now lends its bytes to nothing else in the loop.
-    for (SliceOp slice : getSlices(product))
-      if (Value buffer = slice.getBuffer();
-          buffer.getParentBlock() == &block && isStoredEachStep(product, buffer))
-        buffer.getDefiningOp()->moveBefore(loop);
     for (Flight &flight : flights)
       flight.value = flight.value == product.getAcc() ? Value() : flight.value;
     flights.push_back({product, product});
