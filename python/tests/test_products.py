@@ -483,6 +483,8 @@ def test_the_zeros_that_fill_up_a_depth_of_fp8(run, target):
     run(ragged, a, b, c)
     check(c, product(a, b))
     assert "%ctaid.y" in ragged.options(target=target).compile(a, b, c).text("asm")
+    x, whole_tiles = matrix(64, 64, "float8_e4m3fn"), matmul.options(target=target, num_warps=1)
+    assert "%ctaid.y" not in whole_tiles.compile(x, x.T, c, 32, 32, 64).text("asm")
 
 
 @hopper

@@ -51,13 +51,21 @@ unsigned getSpace(Value address) {
   return cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
 }
 
+/// Whether all its bytes come from memory as they are.
+bool isLoaded(Value value) {
+  Operation *source = value.getDefiningOp();
+  if (auto insert = dyn_cast_if_present<LLVM::InsertElementOp>(source))
+    return isLoaded(insert.getValue()) && isLoaded(insert.getVector());
+  if (isa_and_present<LLVM::ExtractValueOp, LLVM::ExtractElementOp, LLVM::BitcastOp,
+                      arith::BitcastOp>(source))
+    return isLoaded(source->getOperand(0));
+  return isa_and_present<NVVM::LdMatrixOp, LLVM::LoadOp, LLVM::PoisonOp>(source);
+}
+
 /// From sm_90 on, ptxas widens the 8-bit operands of `mma.sync`, with the fault above. It cannot
 /// know that the launch has one dimension, or what memory holds.
 Value hideZero(ScalarBuilder &b, Value word) {
-  Operation *source = word.getDefiningOp();
-  while (isa_and_present<LLVM::ExtractValueOp, LLVM::ExtractElementOp, LLVM::BitcastOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  if (isa_and_present<NVVM::LdMatrixOp, LLVM::LoadOp>(source))
+  if (isLoaded(word))
     return word;
   return b.apply<arith::OrIOp>(word, NVVM::BlockIdYOp::create(b, b.getI32Type()).getResult());
 }
