@@ -7,6 +7,7 @@ from types import BuiltinMethodType, FunctionType, MethodType
 
 import numpy as np
 
+from .._native import Launcher
 from . import attributes, constants, iterators, objects, shapes, statements
 from .constants import capture
 from .context import Call, Closure, Context
@@ -46,7 +47,9 @@ def call(cx: Context, function: Value, args: list[Value], keywords: dict[str, Va
         keywords = {name: _drained(cx, value) for name, value in keywords.items()}
     if is_intrinsic(function):
         return call_intrinsic(cx, function, args, keywords)
-    if is_user_function(method := objects.method(cx, function, "__call__")):
+    method = objects.method(cx, function, "__call__")
+    # A kernel's `__call__` launches it. Here it is a helper.
+    if is_user_function(method) and not isinstance(function, Launcher):
         return call(cx, method, [function, *args], keywords)
     if isinstance(function, np.dtype) or (
         isinstance(function, type) and issubclass(function, np.generic)
