@@ -6,7 +6,6 @@ TILEWRIGHT_RANDOM_KERNELS=first:end chooses the seeds of the random kernels.
 
 import os
 import runpy
-import sys
 
 import demo
 import numpy as np
@@ -14,7 +13,7 @@ import pytest
 from amd_code import disassemble, read_assembly, run_llvm
 from amd_rules import ends_fence, find_faults, is_barrier
 from random_kernels import RandomKernel
-from test_binaries import OPERATIONS, SIZES, Recorder, zeros
+from test_binaries import OPERATIONS, SIZES, find_launch, zeros
 from test_random_kernels import IMPORTS, parameters
 
 import tilewright as tw
@@ -45,19 +44,12 @@ def check(tmp_path):
 
 
 @pytest.fixture
-def record(monkeypatch, ops_on_target):
-    """record(name, *arguments) gives what a call of an operation would launch."""
+def record(ops_on_target):
+    """record(name, *arguments) compiles what a call of an operation would launch."""
 
     def record(name, *arguments):
-        operation, launches = getattr(ops, name), []
-        module = sys.modules[operation.__module__]
-        with monkeypatch.context() as patch:
-            for key, value in vars(module).items():
-                if isinstance(value, tw.Kernel):
-                    patch.setattr(module, key, Recorder(value, launches))
-            operation(*arguments)
-        assert launches
-        return [kernel.compile(*values) for kernel, values in launches]
+        kernel, values = find_launch(name, *arguments)
+        return kernel.compile(*values)
 
     return record
 
@@ -79,8 +71,7 @@ def test_examples(check, target, example, form):
 @pytest.mark.parametrize("name", ops.__all__)
 def test_operations(check, record, target, name):
     for arguments in OPERATIONS[name]:
-        for compiled in record(name, *arguments):
-            check(compiled, target)
+        check(record(name, *arguments), target)
 
 
 @tw.kernel
@@ -107,8 +98,8 @@ def attention_operands(width):
 @pytest.mark.targets("gfx1250")
 @pytest.mark.parametrize("width", [40, 64])
 def test_narrow_attention(check, record, target, width):
-    for compiled in record("attention", *attention_operands(width)):
-        check(compiled, target)
+    compiled = record("attention", *attention_operands(width))
+    check(compiled, target)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -195,7 +186,7 @@ def test_rules_find_the_faults_of_llvm(tmp_path, rule, chip, build):
 
 @pytest.mark.targets("gfx1250")
 def test_rules_find_the_hazards_of_llvm(record, tmp_path, target):
-    (compiled,) = record("attention", *attention_operands(64))
+    compiled = record("attention", *attention_operands(64))
     assert "hazard" in find_faults_of_llvm(compiled, target, tmp_path)
 
 

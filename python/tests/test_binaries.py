@@ -1,7 +1,6 @@
 """The examples and the operations become good binaries for every chip."""
 
 import re
-import sys
 
 import demo
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 import tilewright as tw
 from tilewright import ops
-from tilewright._native import TARGETS
+from tilewright._native import TARGETS, record_calls
 
 pytestmark = pytest.mark.targets(*TARGETS)
 
@@ -34,6 +33,7 @@ SPILLED_BYTES = {
     # Here it stops at 128 registers, though shared memory allows only one CTA.
     "_grouped for sm_86": 8,
     "_grouped for sm_89": 8,
+    "_microscaled for sm_120": 4,
 }
 
 
@@ -103,19 +103,6 @@ def test_examples(target, example):
     check_binary(kernel, target, example(*SIZES[example])[0], example is demo.matmul)
 
 
-class Recorder:
-    """Stands for a kernel, and keeps its launches instead of making them."""
-
-    def __init__(self, kernel, launches):
-        self.kernel, self.launches = kernel, launches
-
-    def options(self, **options):
-        return Recorder(self.kernel.options(**options), self.launches)
-
-    def __call__(self, *arguments):
-        self.launches.append((self.kernel, arguments))
-
-
 def zeros(*shape, dtype=tw.bfloat16):
     return np.zeros(shape, dtype)
 
@@ -155,16 +142,15 @@ OPERATIONS = {
 }
 
 
+def find_launch(name, *arguments):
+    """The kernel that an operation would launch, with its arguments."""
+    [(kernel, values, _)] = record_calls(getattr(ops, name), arguments, {})
+    return kernel, values
+
+
 @pytest.mark.parametrize("name", ops.__all__)
-def test_operations(monkeypatch, ops_on_target, target, name):
-    operation, launches = getattr(ops, name), []
-    for module in sys.modules[operation.__module__], ops._microscaled:
-        for key, value in vars(module).items():
-            if isinstance(value, tw.Kernel):
-                monkeypatch.setattr(module, key, Recorder(value, launches))
-    for arguments in OPERATIONS[name]:
-        operation(*arguments)
-    assert launches
-    for kernel, arguments in launches:
+def test_operations(ops_on_target, target, name):
+    for call in OPERATIONS[name]:
+        kernel, arguments = find_launch(name, *call)
         multiplies = re.search(r"tile\.dot", kernel.compile(*arguments).text("tile"))
         check_binary(kernel, target, arguments, multiplies)

@@ -113,6 +113,10 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     if m <= FEW_ROWS:
         splits = min(gpu.busy_ctas // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS)
         _few_rows(*operands, tile_size(m, 16, FEW_ROWS), rows, tile_size(splits, 1, 16))
+    elif gpu.chip.has_grouped_products:
+        _microscaled(*operands, 128, 128)
     else:
-        _microscaled(*operands, 128, 128 if gpu.chip.has_grouped_products else 64)
+        # Scaling in software takes the registers of a larger tile.
+        has_scales = any("scale" in kind for kind, *_ in gpu.chip.matrix_instructions)
+        _microscaled(*operands, 128 if has_scales else 64, 64)
     return c

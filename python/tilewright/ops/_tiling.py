@@ -13,8 +13,8 @@ PRODUCTS_PER_MICROSECOND = 2.9e6
 ELEMENTS_PER_MICROSECOND = 15_152  # From memory.
 SUMS_PER_MICROSECOND = 12_000  # To or from the second-level cache.
 LAUNCH_MICROSECONDS = 4
-# To take a large workspace from the pool, and to clear its counters.
-WORKSPACE_MICROSECONDS = 4
+# More partial sums than these come from a pool of memory, which costs about as much as a launch.
+FEW_SUMS = 30_000
 # Balancing the last wave has costs that the estimate misses, so it must promise a clear gain.
 MIN_BALANCING_GAIN = 1.12
 # A split's share of the inner axis must outweigh the extra pass over its partial sums.
@@ -134,7 +134,8 @@ def _estimate_balanced(choice: tuple[Tiling, float], gpu: Gpu, m: int, n: int, k
     step = tiles / gpu.multiprocessors * area / speed / PRODUCTS_PER_MICROSECOND
     reading = (m + n) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
     adding = (3 + gpu.multiprocessors / left_over) * area / SUMS_PER_MICROSECOND
-    return k * max(step, reading) + adding + LAUNCH_MICROSECONDS + WORKSPACE_MICROSECONDS
+    sums = (gpu.multiprocessors + left_over) * min(m, tiling.rows) * tiling.columns
+    return k * max(step, reading) + adding + LAUNCH_MICROSECONDS * (1 + (sums > FEW_SUMS))
 
 
 def _choose_edge_width(gpu: Gpu, m: int, n: int) -> int | None:
