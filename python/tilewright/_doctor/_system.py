@@ -66,7 +66,9 @@ def conclude(choice: Choice, has_passed: bool) -> Iterator[Finding]:
             f"{choice.target} {verb} the default for {device.name} with this "
             "driver from now on; Triton kernels keep the plain target",
         )
-    else:
+    elif not has_passed and device.target == choice.target:
+        yield Finding("note", f"{choice.target} stays the default until you delete the cache")
+    elif has_passed:
         yield Finding(
             "note",
             "the cache is off or cannot be written, so the default target stays; "

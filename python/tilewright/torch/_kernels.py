@@ -77,12 +77,13 @@ def _translate(kernel: Kernel[...], args: Any, kwargs: dict[str, Any]) -> tuple[
     """Also gives the names of the call's leaves. The arguments are stand-ins."""
     values, call = kernel._bind(args, kwargs)
     named, key = kernel._name(values), (kernel, call.key)
-    if key not in _known or not _known[key][1].are_current():
+    known = _known.get(key)
+    if not known or not known[1].are_current():
         entry = kernel._definition.specialize(named, call, kernel._options, launching=False)
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
-        _known[key] = next(_numbers), entry._replace(held=call.held)
-    return *_known[key], [name for name, _ in kernel._definition.name_leaves(named, call)]
+        known = _known[key] = next(_numbers), entry._replace(held=call.held)
+    return *known, [name for name, _ in kernel._definition.name_leaves(named, call)]
 
 
 def _find_written(entry: Entry) -> list[bool]:
@@ -149,8 +150,10 @@ def capture(kernel: Kernel[...], args: tuple[Any, ...], kwargs: dict[str, Any]) 
                 warnings.warn(LOST_GRADIENT.format(name, kernel.__name__), stacklevel=3)
                 break
 
+    # A site that no graph holds is this call's own, and ends with it.
+    is_kept = _is_recording()
+    number = number if is_kept else next(_numbers)
     site = f"{kernel.__name__} {number} {entry.digest[:16]} {letters}"
-    is_kept = site in _sites or _is_recording()
     _sites[site] = _Site(kernel, *holes, entry)
     lists: dict[str, list[Any]] = {letter: [] for letter in "wrif"}
     for letter, leaf in zip(letters, leaves, strict=True):
@@ -159,7 +162,7 @@ def capture(kernel: Kernel[...], args: tuple[Any, ...], kwargs: dict[str, Any]) 
             lists["r"].append(torch.ones((), dtype=torch.float64, device="cpu") * leaf)
         else:
             lists["i" if letter == "b" else letter].append(int(leaf) if letter == "b" else leaf)
-    source = _describe(kernel, entry) if _is_recording() else ""
+    source = _describe(kernel, entry) if is_kept else ""
     operator = OPERATORS.launch_in_script if torch.jit.is_tracing() else OPERATORS.launch
     try:
         operator.default(site, source, *lists.values())
