@@ -33,7 +33,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [FunctionOpInterface, IsolatedFromAbove, N
     |---|---|
     | `num_warps` | Warps per CTA, a power of two |
     | `num_stages` | Depth of load pipelines |
-    | `num_ctas` | CTAs that share one program's tiles, a power of two up to 16; default 1 |
+    | `num_ctas` | CTAs that share one program's tiles, a power of two up to 16 |
     | `group` | Walk the last two grid axes in bands of this many rows |
     | `max_grid` | Launch at most this many CTAs, which loop over the other programs |
     | `index_bits` | 64 switches narrowing off |

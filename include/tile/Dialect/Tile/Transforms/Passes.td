@@ -66,6 +66,7 @@ def ExpandOpsPass : Pass<"tile-expand-ops", "::mlir::tile::KernelOp"> {
     | `sort` | A `tile.sort_keys` of integers, with positions in their low bits |
     | `reinterpret`, `unpack`, `pack` | Shifts, and splices along the last axis |
     | `dot` | Products of two matrices, whose depth is filled up with zeros to a multiple of the instruction's |
+    | `dot` with `scales` | An instruction's packed operands or, where none applies or has room, a product of operands that are scaled first |
 
     It needs `--tile-set-target`, since what fits registers depends on the number of threads.
   }];
