@@ -254,11 +254,7 @@ Status SimulatedKernel::launch(const Launch &launch) {
     return status;
 
   const SimulatorOptions &settings = device.options;
-  uint32_t smallest = sizeof(uint64_t);
-  for (const NamedArray &named : launch.arrays)
-    if (named.array.writable)
-      smallest = std::min<uint32_t>(smallest, getBytes(named.array.type));
-  ProgramRaces races(smallest);
+  ProgramRaces races;
   GridOptions options = {launch.ctas,
                          group,
                          residentCtas / group,

@@ -51,7 +51,7 @@ static runtime::Status warnOfRace(const runtime::Error &race) {
   });
 }
 
-static Device openSimulator(std::string target, uint64_t seed, bool check) {
+static Device openSimulator(std::string target, uint64_t seed, bool check, bool findsRaces) {
   if (!findChip(target))
     raise(makeException({runtime::Error::Launch, describeUnknownChip(target)}));
   sim::SimulatorOptions options = {
@@ -61,6 +61,8 @@ static Device openSimulator(std::string target, uint64_t seed, bool check) {
       .onRace = [check](const runtime::Error &race) { return check ? race : warnOfRace(race); },
       .checksUnwritten = check,
   };
+  if (!findsRaces)
+    options.onRace = nullptr;
   return makeDevice(sim::createSimulator(std::move(options)), nullptr);
 }
 
@@ -175,7 +177,8 @@ void bindDevice(nb::module_ &module) {
                   [] { return take(withoutGil([] { return runtime::countHipDevices(); })); })
       .def_static("cuda", openCuda, nb::arg("ordinal"))
       .def_static("hip", openHip, nb::arg("ordinal"))
-      .def_static("simulator", openSimulator, nb::arg("target"), nb::arg("seed"), nb::arg("check"))
+      .def_static("simulator", openSimulator, nb::arg("target"), nb::arg("seed"), nb::arg("check"),
+                  nb::arg("finds_races") = true)
       .def_prop_ro("target", [](const Device &self) { return self.device->getDefaultTarget(); })
       .def("trust", [](const Device &self) { self.gpu ? self.gpu->trust() : void(); })
       .def_prop_ro("name",

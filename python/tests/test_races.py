@@ -86,6 +86,27 @@ def overlapping_tiles(i, x, _):
     x[tw.span(i * 64, 65)] = i
 
 
+def one_bit_of_a_tile(i, x, _):
+    x[tw.span(0, 256)] = tw.where((tw.arange(256) == 131) & (i == 3), 1 << 16, 0)
+
+
+def one_element_of_a_tile(i, x, y):
+    y[i] = tw.sum(x[tw.span(i * 64, 64)])
+    x[tw.span(i * 64, 64)] = 1
+    if i == 3:
+        x[3 * 64 - 1] = 1
+
+
+def two_flags_of_one_statement(i, x, flags):
+    if i == 0:
+        tw.atomic_add(flags, tw.span(0, 2), 1)
+    elif i < 3:
+        while tw.atomic_add(flags, i - 1, 0) == 0:
+            pass
+        x[0] += 1
+        tw.atomic_add(flags, i - 1, 0)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_fences_between_a_programs_ctas_order_no_programs(monkeypatch, target, seed):
     monkeypatch.setenv("TILEWRIGHT_SEED", str(seed))
@@ -105,6 +126,9 @@ RACES = [
     after_the_unlock,
     different_locks,
     overlapping_tiles,
+    one_bit_of_a_tile,
+    one_element_of_a_tile,
+    two_flags_of_one_statement,
 ]
 
 
@@ -160,6 +184,19 @@ def test_ordered_programs_are_left_alone(target, body, options):
     x, other = zeros(50, 4)
     in_programs(9, body).options(target=target, **options)(x, other)
     assert x[:40].tolist() == [9] * 40
+
+
+def test_a_lock_orders_holders_that_are_far_apart(target):
+    def take_turns(_, x, lock):
+        while tw.atomic_cas(lock, 0, 0, 1) != 0:
+            pass
+        x[lock[1] % len(x)] += 1
+        lock[1] += 1
+        tw.atomic_exchange(lock, 0, 0)
+
+    [x], [lock] = zeros(101, dtype="int8"), zeros(2)
+    in_programs(303, take_turns).options(target=target)(x, lock)
+    assert x.tolist() == [3] * 101
 
 
 def test_neighbouring_bytes_are_different_elements(target):

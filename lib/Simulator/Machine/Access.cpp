@@ -184,6 +184,8 @@ void access(Thread &thread, const Site &site, const Place &place, uint32_t kind,
   // The language has no atomic read: one is the start of an update.
   if (ProgramRaces *races = findRaces(thread, place); races && !(kind & (kWrite | kAtomic)))
     races->read(thread, thread.sign(site), place);
+  else if (races && kind & kAtomic)
+    races->prefetch(place);
   Record record = makeRecord(site, kind, agent, time);
   visitCells(thread, place, [&](Cell *cells, uint32_t offset, uint32_t size) {
     if (auto conflict = findConflict(cells, offset, size, record, thread.view, place.cta))

@@ -256,8 +256,8 @@ struct ClusterBarrier {
 /// Where a program stands among the others.
 struct ProgramState {
   int64_t number = 0;
-  /// Its latest event, that of its last atomic that ordered, and what it last acquired.
-  Event now = 0, lastAtomic = 0, acquired = 0;
+  /// Its first and latest events, that of its last atomic that ordered, and what it last acquired.
+  Event first = 0, now = 0, lastAtomic = 0, acquired = 0;
   uint32_t atomicLocation = 0;
 };
 

@@ -7,6 +7,10 @@ namespace mlir::tile::sim {
 bool ProgramOrder::precedes(Event earlier, Event later, Ancestors &ancestors) {
   if (later < earlier)
     return false;
+  // The holders of one lock need no search, however many came between them.
+  Event released = nodes[earlier].word ? earlier : nodes[earlier].next;
+  if (released != 0 && released <= later && nodes[released].word == nodes[later].word)
+    return true;
   if (ancestors.program != getProgram(later))
     ancestors = {.program = getProgram(later)};
   auto reach = [&](Event event) {

@@ -27,9 +27,12 @@ struct Ancestors {
 class ProgramOrder {
 public:
   Event add(int64_t program, Event previous, Event other = 0) {
-    nodes.push_back({program, previous, other});
-    return nodes.size() - 1;
+    nodes.push_back({.program = program, .previous = previous, .other = other});
+    return nodes[previous].next = nodes.size() - 1;
   }
+
+  /// Notes that an event has released a word, and so follows all that did before.
+  void release(Event event, const std::byte *word) { nodes[event].word = word; }
 
   int64_t getProgram(Event event) const { return nodes[event].program; }
   size_t size() const { return nodes.size(); }
@@ -40,9 +43,11 @@ public:
 private:
   struct Node {
     int64_t program;
-    Event previous, other;
+    /// A word that it released, if there is one.
+    const std::byte *word = nullptr;
+    Event previous = 0, other = 0, next = 0;
   };
-  std::vector<Node> nodes = {{-1, 0, 0}};
+  std::vector<Node> nodes = {{-1}};
   /// For an event, the last that was found to follow it. When every program reads what the first
   /// wrote, each search ends there and not at the start of the launch.
   llvm::DenseMap<Event, Event> shortcuts;
