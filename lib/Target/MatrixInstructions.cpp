@@ -256,6 +256,8 @@ std::vector<MatrixInstruction> getHopperInstructions() {
   for (Format format : {kF16, kBF16, kFp8, kInt8, kTF32})
     for (int64_t n = 256; n >= 8; n /= 2)
       instructions.push_back(getWgmma(format, n));
+  // Ampere's shape reaches only half of this chip's rate.
+  instructions.push_back(getMmaSync(kF64, 16, 4));
   llvm::append_range(instructions, getAmpereInstructions());
   return instructions;
 }

@@ -11,6 +11,7 @@ module attributes {tile.target = "sm_90a"} {
 // CHECK: mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32
 // CHECK: stmatrix.sync.aligned.m8n8.x2.shared.b16
 // CHECK: mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64
+// CHECK: mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64
 func.func @warp(%x: !llvm.ptr<1>, %f: f32, %d: f64)
     attributes {simt.threads = 32, simt.shared_bytes = 1024} {
   %shared = simt.shared_base
@@ -27,7 +28,9 @@ func.func @warp(%x: !llvm.ptr<1>, %f: f32, %d: f64)
       : (i32, i32, i32, i32, i32, i32, i32, i32, i32, i32) -> (i32, i32, i32, i32)
   simt.store_matrix %shared, %3#0, %3#1
   %4:2 = simt.mma [8, 8, 4] f64(%d) f64(%d) (%d, %d) : (f64, f64, f64, f64) -> (f64, f64)
-  %bits = arith.bitcast %4#0 : f64 to i64
+  %5:4 = simt.mma [16, 8, 4] f64(%d, %d) f64(%d) (%4#0, %4#1, %d, %d)
+      : (f64, f64, f64, f64, f64, f64, f64) -> (f64, f64, f64, f64)
+  %bits = arith.bitcast %5#0 : f64 to i64
   simt.store %bits, %x : i64, !llvm.ptr<1>
   return
 }

@@ -372,6 +372,11 @@ public:
       llvm::append_range(operands, op.getAcc());
       return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), operands));
     }
+    // Of the shapes for `f64`, it knows only the smallest.
+    if (ArrayRef<int64_t> shape = op.getShape(); op.getAKind() == OperandKind::F64) {
+      std::string name = llvm::formatv("llvm.nvvm.mma.m{0}n8k{1}.row.col.f64", shape[0], shape[2]);
+      return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), Values(op.getOperands())));
+    }
     // The instruction takes `f16` in pairs, and every other narrow type as plain words.
     auto getFragment = [&](ValueRange words) {
       Values fragment = words;
