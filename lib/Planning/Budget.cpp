@@ -2,14 +2,20 @@
 
 #include "tile/Planning/Budget.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Registers.h"
+#include "tile/Dialect/Tile/IR/TileOps.h"
+
+using namespace mlir;
 using namespace mlir::tile;
 
 /// The fewest that `setmaxnreg` allows. A producer's scalars are mostly in uniform registers.
 static constexpr int64_t kProducerRegisters = 24;
-/// An issuer's descriptors pass through other registers on their way there.
-static constexpr int64_t kIssuerRegisters = 40;
+/// An issuer's descriptors pass through other registers on their way there, and so do quotients.
+static constexpr int64_t kBusyRegisters = 40;
 
-Budget::Budget(const Machine &machine) {
+Budget::Budget(const Machine &machine, bool isProducerBusy) {
   const Chip &chip = machine.chip;
   int64_t consumers = machine.threads.warps, warps = consumers + machine.producerWarps;
   const Multiprocessor &all = chip.multiprocessor;
@@ -25,10 +31,27 @@ Budget::Budget(const Machine &machine) {
   if (machine.producerWarps < kGroupWarps)
     return;
   int64_t total = launchRegisters * warps;
-  int64_t kept = machine.tensorColumns != 0 ? kIssuerRegisters : kProducerRegisters;
+  int64_t kept = machine.tensorColumns != 0 || isProducerBusy ? kBusyRegisters : kProducerRegisters;
   registers =
       llvm::alignDown((total - (machine.producerWarps * kept)) / consumers, all.registerStep);
   producerRegisters = (total - (consumers * registers)) / machine.producerWarps;
+}
+
+Budget Budget::of(RolesOp roles) {
+  constexpr int64_t kMostDivisions = 2;
+  int64_t divisions = 0;
+  roles.getProducer().walk([&](Operation *op) {
+    using namespace arith;
+    if (isa<DivOp, CeilDivOp, ModOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp>(op) &&
+        !matchPattern(op->getOperand(1), m_Constant()))
+      ++divisions;
+  });
+  Machine machine = Machine::of(roles);
+  Budget busy(machine, /*isProducerBusy=*/true);
+  if (divisions > kMostDivisions &&
+      getPeakRegisters(roles, machine.threads.perCta()) + kScalarRegisters <= busy.registers)
+    return busy;
+  return Budget(machine);
 }
 
 int64_t mlir::tile::getLeastRegisters(const MatrixInstruction &instruction,

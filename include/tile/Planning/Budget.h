@@ -4,6 +4,7 @@
 #define TILE_PLANNING_BUDGET_H
 
 #include "tile/Analysis/Machine.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
 
 namespace mlir::tile {
 
@@ -12,7 +13,10 @@ inline constexpr int64_t kGroupWarps = 4;
 
 /// What each CTA has if `machine.residentCtas` of them share a multiprocessor.
 struct Budget {
-  explicit Budget(const Machine &machine);
+  explicit Budget(const Machine &machine, bool isProducerBusy = false);
+  /// The same once the roles are known. A producer with much to compute gets what the consumers can
+  /// spare.
+  static Budget of(RolesOp roles);
 
   int64_t sharedBytes;
   /// The registers of each thread when it starts.

@@ -323,7 +323,7 @@ void tile::inlineRoles(Operation *op, Machine machine) {
     e.create<simt::BarrierOp>(IntegerAttr());
 
   int64_t consumers = machine.threads.perCta();
-  Budget budget(machine);
+  Budget budget = Budget::of(roles);
   Value thread = e.create<simt::ThreadIdOp>();
   // The assembler keeps the issuer's work in uniform registers only if it sees the warp stay whole.
   Value first =
