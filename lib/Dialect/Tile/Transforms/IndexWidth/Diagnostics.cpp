@@ -16,6 +16,13 @@ static bool isCarried(Value value) {
   return loop && value.getParentBlock() == loop.getBeforeBody();
 }
 
+static std::string describeRange(const Interval &interval) {
+  constexpr size_t kLongest = 200;
+  std::string text;
+  llvm::raw_string_ostream(text) << "it may be anywhere in " << interval;
+  return text.size() <= kLongest ? text : "its bounds are too intricate to show that it is small";
+}
+
 static void explainOrigin(Value value, Bounds &bounds) {
   std::string text;
   llvm::raw_string_ostream out(text);
@@ -33,7 +40,7 @@ static void explainOrigin(Value value, Bounds &bounds) {
   else if (interval.isPoint())
     out << (isa<KernelOp>(owner) ? "it" : "its value") << " may be too large in this variant";
   else if (bounds.getRules().fits(interval, 63) || !interval.hi.getConstant())
-    out << "it may be anywhere in " << interval;
+    out << describeRange(interval);
   else
     out << "nothing bounds it";
   emitRemark(value.getLoc()) << text;
