@@ -272,10 +272,8 @@ StepAnalysis::StepAnalysis(Operation *kernel, const Alignment &alignment) : alig
       for (Value value : llvm::make_filter_range(values, isTile))
         hasChanged |= merge(value);
     } else if (stage.isAfterAllRegions()) {
-      bool isPlain = op->getNumResults() == 1 && !hasPadding(op->getResult(0).getType()) &&
-                     llvm::none_of(op->getOperandTypes(), hasPadding);
       for (Value result : llvm::make_filter_range(op->getResults(), isTile))
-        known.insert_or_assign(result, isPlain ? infer(op) : get(result));
+        known.insert_or_assign(result, op->getNumResults() == 1 ? infer(op) : get(result));
     }
   };
   do {

@@ -279,23 +279,23 @@ Status evaluate(const Plan &plan, const Binding &binding, int64_t resident, Aren
     const PlannedTensorMap &map = plan.tensorMaps[k];
     const NamedArray &named = binding.arrays[map.argument];
     Array array = named.array;
-    int64_t shape[2], strides[2];
-    if (!map.matrix.empty()) {
-      auto get = [&](size_t position) { return registers[map.matrix[position]]; };
-      // If the matrix is not within the vector, its guard has failed.
+    std::array<int64_t, 1 + (2 * TensorMapInfo::kMaxRank)> view;
+    if (!map.view.empty()) {
+      // If a matrix is not within its vector, its guard has failed.
       if (evaluation.failed & kBulk)
         continue;
-      std::tie(shape[0], shape[1], strides[0], strides[1]) = std::tuple(get(1), get(2), get(3), 1);
-      array = {static_cast<char *>(array.data) + (get(0) * getBytes(array.type)), shape, strides, 2,
-               array.type};
+      std::ranges::transform(map.view, view.begin(), [&](Register r) { return registers[r]; });
+      auto rank = static_cast<uint32_t>(map.axes.size());
+      array = {static_cast<char *>(array.data) + (view[0] * getBytes(array.type)), &view[1],
+               &view[1 + rank], rank, array.type};
     }
     const char *unmet = describeForCopyEngine(map, array, evaluation.tensorMaps[k]);
     if (!unmet)
       continue;
     evaluation.failed |= kBulk;
     if (reasons)
-      reasons->push_back({"no bulk copies: '" + std::string(named.name) +
-                              "' can be copied in bulk only if " + unmet,
+      reasons->push_back({(map.view.empty() ? "no bulk copies: '" : "no bulk copies: a part of '") +
+                              std::string(named.name) + "' can be copied in bulk only if " + unmet,
                           map.where});
   }
 

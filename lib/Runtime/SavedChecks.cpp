@@ -36,9 +36,12 @@ static bool isValid(const Instruction &instruction, const Plan &plan) {
 static bool isValid(const PlannedTensorMap &map, const Plan &plan, const Signature &signature) {
   if (map.argument >= signature.parameters.size() || map.parameter >= plan.parameters.size())
     return false;
-  uint32_t rank = signature.parameters[map.argument].rank;
-  return rank >= 1 && rank <= TensorMapInfo::kMaxRank && map.axes.size() == rank &&
-         map.box.size() == rank && std::ranges::max(map.axes) < rank;
+  size_t rank = map.axes.size(), whole = signature.parameters[map.argument].rank;
+  if (map.view.empty() ? rank != whole : rank > whole || map.view.size() != 1 + (2 * rank))
+    return false;
+  return rank >= 1 && rank <= TensorMapInfo::kMaxRank && map.box.size() == rank &&
+         std::ranges::max(map.axes) < rank &&
+         all_of(map.view, [&](Register each) { return each < plan.registers.size(); });
 }
 
 static bool isValid(const PrintedValue &value) {

@@ -28,6 +28,7 @@ enum Tag : uint8_t {
   kVariantTag = 6,
   kPrologueTag = 8,
   kGridTag = 10,
+  kViewTag = 12,
   kBinaryTag = 1,
   kPtxTag = 3,
   kSimulatorTag = 5,
@@ -103,6 +104,14 @@ void transfer(auto &io, Is<PlannedWorkspace> auto &x) { io(x.address, x.bytes, x
 void transfer(auto &io, Is<PlannedTensorMap> auto &x) {
   io(x.argument, x.swizzle, x.axes, x.box, x.parameter);
 }
+
+/// What version 1 has no room for in a tensor map.
+struct ViewRecord {
+  size_t map;
+  std::vector<Register> view;
+};
+
+void transfer(auto &io, Is<ViewRecord> auto &x) { io(x.map, x.view); }
 void transfer(auto &io, Is<PrintedValue> auto &x) { io(x.type, x.shape); }
 void transfer(auto &io, Is<PrintSite> auto &x) { io(x.texts, x.values); }
 void transfer(auto &io, Is<Messages> auto &x) {
@@ -140,6 +149,9 @@ public:
       addRecord(kChipTag, chip.target);
       for (const SavedVariant &variant : chip.variants) {
         addRecord(kVariantTag, variant);
+        for (size_t k = 0; k < variant.plan.tensorMaps.size(); ++k)
+          if (const std::vector<Register> &view = variant.plan.tensorMaps[k].view; !view.empty())
+            addRecord(kViewTag, ViewRecord{k, view});
         for (auto [tag, format] : kCodeTags)
           if (auto found = variant.codes.find(format); found != variant.codes.end())
             addRecord(tag, found->second);
@@ -245,6 +257,13 @@ private:
     expect(inner.expect(inner.bytes.empty()), inner.state);
   }
 
+  void readView(std::string_view body, Plan &plan) {
+    ViewRecord record{};
+    readBody(body, record);
+    if (expect(record.map < plan.tensorMaps.size()))
+      plan.tensorMaps[record.map].view = std::move(record.view);
+  }
+
   template <typename T>
   void read(T &value) {
     if constexpr (std::unsigned_integral<T>) {
@@ -300,6 +319,9 @@ void Reader::readRecords(SavedKernel &kernel) {
     } else if (tag == kVariantTag) {
       if (expect(!chips.empty()))
         readBody(body, chips.back().variants.emplace_back());
+    } else if (tag == kViewTag) {
+      if (expect(!chips.empty() && !chips.back().variants.empty()))
+        readView(body, chips.back().variants.back().plan);
     } else if (code != std::end(kCodeTags)) {
       if (expect(!chips.empty() && !chips.back().variants.empty()))
         readBody(body, chips.back().variants.back().codes[code->second]);

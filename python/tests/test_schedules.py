@@ -9,6 +9,7 @@ import re
 import numpy as np
 import pytest
 from test_products import check, hopper, matmul, matrix, notes, product, whole
+from test_saving import launch_saved
 
 import tilewright as tw
 
@@ -48,6 +49,61 @@ def test_a_slice_of_rows_with_a_carried_offset(run, target, lo, hi):
     check(c, expected)
     if target == "sm_90a":
         assert re.search(BY_TMA, said(segment, "a[lo:hi]", a, b, c, bounds))
+
+
+@tw.kernel
+def packed(x, y, lo, hi, FIRST: tw.Const = None):
+    """Multiplies blocks of `x[1]`, whose bounds the launcher knows, into a block of `y`."""
+    a, c = x[1, 3:, lo if FIRST is None else FIRST : hi], y[2:, lo // 8 * 8 :][:, :70]
+    for i in tw.grid(tw.cdiv(len(c), 128)):
+        m, n, acc = tw.span(i * 128, 128), tw.span(0, 128), tw.zeros((128, 128), tw.float32)
+        for k0 in range(0, 160, 32):
+            left = a[m, tw.span(k0, 32)]
+            right = x[0][5:90][:, 16:77][tw.span(k0, 32), n]
+            acc = tw.dot(left, right, acc)
+        c[m, n] = acc
+
+
+def pack(lo, hi):
+    """The arguments of `packed`, and its result."""
+    x, y = whole((2, 200, 160), "float16"), whole((210, 256), "float16", 1)
+    a, b, block = x[1, 3:, lo:hi][:, :85], x[0, 5:90, 16:77], np.zeros((208, 70))
+    block[:197, :61] = product(a, b[: a.shape[1]])
+    expected = y.copy()
+    expected[2:, lo // 8 * 8 :][:, :70] = block
+    return (x, y, lo, hi), expected
+
+
+@pytest.mark.parametrize("ctas", [1, 2])
+@pytest.mark.parametrize(("lo", "hi"), [(0, 160), (24, 91), (136, 999), (3, 80), (40, 40)])
+def test_views_that_are_known_at_launch(run, target, lo, hi, ctas):
+    args, expected = pack(lo, hi)
+    run(packed, *args, num_ctas=ctas)
+    check(args[1], expected)
+    if target == "sm_90a":
+        text = notes(packed, *args, num_ctas=ctas)
+        if lo % 8 == 0 and lo < hi:
+            assert len(re.findall(BY_TMA, text)) == 2 and "TMA makes the store" in text
+        else:
+            assert "no bulk copies: a part of 'x'" in text
+
+
+@pytest.mark.targets("sm_90a")
+def test_a_view_that_cannot_be_aligned_leaves_the_other_operand_its_route(target):
+    args, _ = pack(8, 80)
+    assert "TMA cannot make this load" in said(packed, "left = ", *args, 3, target=target)
+    assert re.search(BY_TMA, said(packed, "right = ", *args, 3, target=target))
+
+
+@pytest.mark.simulator
+@pytest.mark.targets("sm_90a")
+def test_a_saved_kernel_keeps_the_tensor_maps_of_its_views(tmp_path, target):
+    compiled = packed.options(target=target).compile(*pack(0, 160)[0])
+    compiled.save(tmp_path / "packed.twk", targets=target, simulator=True)
+    for bounds in (24, 91), (3, 80):
+        args, expected = pack(*bounds)
+        launch_saved(tmp_path / "packed.twk", target, *args)
+        check(args[1], expected)
 
 
 @tw.kernel
@@ -348,3 +404,23 @@ def test_a_deep_left_operand_assembles_with_many_warps(run):
     run(chained, a, b, v, c := np.zeros((96, 192), "float32"), num_warps=16)
     check(c, product(product(a, b.T) % 7 - 3, v))
     assert re.search(r"registers +\d+", notes(chained, a, b, v, c, num_warps=16))
+
+
+@tw.kernel
+def copy_in_parts(x, y, limit, ROWS: tw.Const, PART: tw.Const):
+    for i in tw.grid(tw.cdiv(len(x), ROWS * PART)):
+        at = (i * ROWS + tw.arange(ROWS)[:, None]) * PART + tw.arange(PART)
+        tw.store(y, at, tw.load(x, at, mask=at < 8 * limit, fill=7) + x[at // 4], mask=at != 13)
+
+
+@pytest.mark.parametrize(
+    "rows, part, word", [(3, 1024, 16), (4, 1280, 16), (96, 24, 16), (3, 1100, 8), (6, 11, 2)]
+)
+def test_gathers_of_any_extent_move_words(run, target, rows, part, word):
+    x, y = whole((2 * rows * part + 5,), "float16"), whole((2 * rows * part + 3,), "float16", 1)
+    at = np.arange(len(y))
+    expected = np.where(at == 13, y, np.where(at < 96, x[at], 7) + x[at // 4])
+    run(copy_in_parts, x, y, 12, rows, part)
+    check(y, expected)
+    text = said(copy_in_parts, "tw.store", x, y, 12, rows, part, target=target)
+    assert f"writes {word}-byte words" in text

@@ -141,9 +141,8 @@ struct PlannedTensorMap {
   /// Its position among the device's parameters.
   uint32_t parameter;
   CallChain where;
-  /// If it describes a matrix within the argument: its offset, rows, columns and pitch. Only code
-  /// that is compiled for a call has these, so no saved file does.
-  std::vector<Register> matrix;
+  /// If it describes a view of the argument: its offset, extents and strides, all in elements.
+  std::vector<Register> view;
 };
 
 struct PrintedValue {

@@ -62,6 +62,7 @@ private:
   void defineArguments(Block &body);
   void readMessageSites();
   LogicalResult addParameter(Value extra);
+  Register findOffset(Value &array);
   LogicalResult addTensorMap(TensorMapOp op);
 
   /// Gives the registers of what the block's terminator passes on.
@@ -316,10 +317,35 @@ PlanBuilder::Registers Translator::translate(Block &block) {
   return lookUp(block.getTerminator()->getOperands());
 }
 
+/// Replaces a view or a matrix with the array that it is part of, and gives its start in that.
+Register Translator::findOffset(Value &array) {
+  if (auto matrix = array.getDefiningOp<MatrixOp>()) {
+    array = matrix.getArray();
+    return get(matrix.getOffset());
+  }
+  Register zero = getConstant(0), offset = zero;
+  for (; auto view = array.getDefiningOp<ViewOp>(); array = view.getArray()) {
+    Registers source = lookUp(view.getArray());
+    ValueRange bounds = view.getBounds();
+    for (auto [axis, isSlice] : llvm::enumerate(view.getSlices())) {
+      Register start = emit(Opcode::Min, emit(Opcode::Max, get(bounds[0]), zero), source[axis]);
+      Register stride = source[(source.size() / 2) + axis];
+      offset = emit(Opcode::Add, offset, emit(Opcode::Mul, start, stride));
+      bounds = bounds.drop_front(isSlice ? 2 : 1);
+    }
+  }
+  return offset;
+}
+
 LogicalResult Translator::addTensorMap(TensorMapOp op) {
   constexpr int64_t kMaxBox = 256;
-  auto matrix = op.getArray().getDefiningOp<MatrixOp>();
-  auto argument = dyn_cast<BlockArgument>(matrix ? matrix.getArray() : op.getArray());
+  Value root = op.getArray();
+  Registers view;
+  if (root.getDefiningOp()) {
+    view.push_back(findOffset(root));
+    llvm::append_range(view, lookUp(op.getArray()));
+  }
+  auto argument = dyn_cast<BlockArgument>(root);
   int64_t rank = op.getArray().getType().getRank();
   ArrayRef<int64_t> axes = op.getAxes(), box = op.getBox();
   auto all = llvm::seq(rank);
@@ -334,10 +360,8 @@ LogicalResult Translator::addTensorMap(TensorMapOp op) {
                              {axes.begin(), axes.end()},
                              {box.begin(), box.end()},
                              static_cast<uint32_t>(plan.parameters.size()),
-                             getCallChain(op.getLoc())});
-  if (matrix)
-    for (Value size : matrix->getOperands().drop_front())
-      plan.tensorMaps.back().matrix.push_back(get(size));
+                             getCallChain(op.getLoc()),
+                             {view.begin(), view.end()}});
   plan.parameters.push_back(0);
   return success();
 }

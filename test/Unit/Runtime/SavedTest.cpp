@@ -145,6 +145,19 @@ TEST(SavedFile, ANewDTypeAloneNeedsVersionTwo) {
   EXPECT_EQ(writeSavedKernel(kernel)[16], 2);
 }
 
+TEST(SavedFile, AViewIsARecordOfVersionTwo) {
+  SavedKernel kernel = makeSample();
+  kernel.chips[0].variants[0].plan.tensorMaps[0].view = {5, 1, 2, 3, 4};
+  std::string bytes = writeSavedKernel(kernel);
+  EXPECT_EQ(bytes[16], 2);
+  EXPECT_THAT(llvm::toHex(bytes), HasSubstr("0C0700050501020304"));
+  Result<SavedKernel> again = readSavedKernel(bytes, "k.twk");
+  ASSERT_EQ(describe(again), "ok");
+  EXPECT_EQ(writeSavedKernel(*again), bytes);
+  EXPECT_EQ(read(addRecord({"\x0C\x02\x09\x00", 4})),
+            "'k.twk' is damaged: its records are malformed");
+}
+
 TEST(SavedFile, RefusesGridsThatDoNotFitTheirPrologue) {
   auto expect = [](const std::string &part, auto edit) {
     SavedKernel kernel = makeSequence();
@@ -197,6 +210,8 @@ TEST(SavedFile, RefusesWhatIsOutOfRange) {
   expect("a register", [](auto &, auto &v) { v.plan.workspaces[0].bytes = 10; });
   expect("an instruction", [](auto &, auto &v) { v.plan.requirements.clear(); });
   expect("a tensor map", [](auto &, auto &v) { v.plan.tensorMaps[0].axes[0] = 2; });
+  expect("a tensor map", [](auto &, auto &v) { v.plan.tensorMaps[0].view = {0, 1, 2}; });
+  expect("a tensor map", [](auto &, auto &v) { v.plan.tensorMaps[0].view = {0, 1, 2, 3, 10}; });
   expect("a print or an assertion", [](auto &, auto &v) { v.plan.messages.log = 8; });
   expect("the size of a launch", [](auto &, auto &v) { v.plan.ctasPerProgram = 0; });
 }

@@ -95,7 +95,7 @@ def Tile_DivisorOp : Tile_Op<"divisor", [Pure]> {
 }
 
 def Tile_TensorMapOp : Tile_Op<"tensor_map", [Pure]> {
-  let summary = "Internal. Describes a kernel argument, or a `tile.matrix` of one, to the copy engine";
+  let summary = "Internal. Describes a kernel argument, or a view or `tile.matrix` of one, to the copy engine";
   let description = [{
     `axes` lists the array's axes from the one with unit stride outwards, and `box` the extents of
     one copy in that order. `swizzle` is 0, 32, 64 or 128 bytes. Elements out of range read as zero.

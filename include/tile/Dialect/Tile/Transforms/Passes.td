@@ -317,7 +317,7 @@ def PipelineLoopsPass : Pass<"tile-pipeline-loops", "::mlir::tile::KernelOp"> {
 
     | Way | Needs |
     |---|---|
-    | A producer warp fills a ring by TMA, running ahead across loops and programs | A product in the loop; an aligned argument with a unit stride, or a slice of one, which the kernel does not write; no mask or gather; indices and control flow made of scalars, `scf.for` and `scf.if` |
+    | A producer warp fills a ring by TMA, running ahead across loops and programs | A product in the loop; an aligned argument with a unit stride, which the kernel does not write, or a view of one that is known at launch or slices one outer axis; no mask or gather; indices and control flow made of scalars, `scf.for` and `scf.if` |
     | The loop's threads start a `tile.copy` some iterations early | Asynchronous copies, or the tensor mover; an array that the loop does not write; indices that the loop does not carry; no atomic that orders memory |
     | The loop's threads load one iteration early, into registers | The same array and indices, and registers to spare |
     | The load stays where it is | |

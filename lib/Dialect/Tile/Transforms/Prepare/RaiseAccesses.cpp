@@ -206,9 +206,10 @@ std::optional<GatherRun> inferRun(AccessOpInterface access, const Alignment &ali
   std::optional<GatherRun> longest;
   for (unsigned axis : llvm::seq<unsigned>(tile.getShape().size())) {
     Steps starts = analysis.getGathered(access, indices[*unitAxis].value);
-    int64_t length = 1;
+    // No word is part padding.
+    int64_t length = 1, most = getEvenPart(getTileShape(access.getTileType())[axis]);
     for (unsigned bit = tile.getAxisShift(axis);
-         length < std::min(tile.getShape()[axis], kMaxVectorBytes) && starts.steps[bit] == length &&
+         length < std::min(most, kMaxVectorBytes) && starts.steps[bit] == length &&
          (even >> bit & 1) != 0;
          length *= 2)
       starts.steps[bit++] = 0;
@@ -221,9 +222,7 @@ std::optional<GatherRun> inferRun(AccessOpInterface access, const Alignment &ali
 void markSteps(KernelOp kernel) {
   SmallVector<AccessOpInterface> accesses;
   kernel.walk([&](AccessOpInterface access) {
-    if (!hasPadding(access.getTileType()) &&
-        (access.getMask() ||
-         llvm::any_of(access.getIndices().getTypes(), llvm::IsaPred<TensorType>)))
+    if (access.getMask() || llvm::any_of(access.getIndices().getTypes(), llvm::IsaPred<TensorType>))
       accesses.push_back(access);
   });
   if (accesses.empty())

@@ -3,7 +3,9 @@
 #include "BulkCopy.h"
 
 #include "Rings.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Conversion/TileToPlan.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
@@ -39,12 +41,39 @@ static bool isWholeAxis(ViewOp view, unsigned axis, Value low, Value high) {
          extent.getAxis() == axis;
 }
 
+/// Whether the launcher can compute a value from the kernel's arguments.
+static bool isKnownAtLaunch(Value value) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value source = sources[next];
+    Operation *op = source.getDefiningOp();
+    if (op ? !isPure(op) || op->getNumRegions() != 0 || findDeviceOnlyOp(op)
+           : !isa<KernelOp>(source.getParentBlock()->getParentOp()))
+      return false;
+    if (op)
+      sources.insert_range(op->getOperands());
+  }
+  return true;
+}
+
+/// Whether the launcher can give a view a tensor map of its own.
+static bool hasOwnMap(ViewOp view) {
+  Value root = view;
+  while (auto outer = root.getDefiningOp<ViewOp>())
+    root = outer.getArray();
+  return isa<BlockArgument>(root) && isKnownAtLaunch(view);
+}
+
 /// Looks through views, and restates `indices` for their array. Fixed axes read zeros just where
 /// TMA does. One axis may be a slice, whose `mapAxis` is for now its number in the array.
+/// With `ownMaps` it stops at a view that can have one.
 static Value findParent(Value array, SmallVector<AxisIndex> &indices,
-                        std::optional<BulkPlan::Slice> &slice) {
+                        std::optional<BulkPlan::Slice> &slice, bool ownMaps) {
   for (Value outermost = array; auto view = array.getDefiningOp<ViewOp>();
        array = view.getArray()) {
+    if (ownMaps && hasOwnMap(view))
+      return array;
     SmallVector<AxisIndex> outer = indices;
     std::optional<BulkPlan::Slice> found = slice;
     ValueRange bounds = view.getBounds();
@@ -77,6 +106,8 @@ static bool isArgument(Value array) {
 }
 
 static bool hasTensorMap(Value array) {
+  if (auto view = array.getDefiningOp<ViewOp>())
+    return hasOwnMap(view);
   auto pick = array.getDefiningOp<PickOp>();
   if (!pick)
     return isArgument(array);
@@ -95,10 +126,30 @@ static SmallVector<Move> getMoves(const LinearMap &columns, const Layout &tile,
   });
 }
 
+/// The launcher tests where each map starts, so a view's start is trusted unless it is a constant.
+static ArrayAlignment getHopedAlignment(Value array, const Alignment &alignment) {
+  ArrayAlignment known = alignment.getAlignment(array);
+  auto view = array.getDefiningOp<ViewOp>();
+  if (!view)
+    return known;
+  ArrayAlignment parent = getHopedAlignment(view.getArray(), alignment);
+  known.baseBytes = parent.baseBytes;
+  ValueRange bounds = view.getBounds();
+  for (auto [axis, isSlice] : llvm::enumerate(view.getSlices())) {
+    if (axis == parent.unitAxis && matchPattern(bounds[0], m_Constant()) &&
+        !alignment.isMultiple(bounds[0], kMaxVectorBytes / getElementBytes(view.getType())))
+      known.baseBytes = 1;
+    bounds = bounds.drop_front(isSlice ? 2 : 1);
+  }
+  return known;
+}
+
 /// What keeps a tensor map from describing the access, or nothing.
 static StringRef findObstacle(AccessOpInterface access, const BulkPlan &plan,
                               ArrayRef<AxisIndex> indices, const Alignment &alignment) {
-  ArrayAlignment known = alignment.getAlignment(plan.array);
+  // A store gains too little to risk the loads' TMA.
+  ArrayAlignment known = isa<StoreOp>(*access) ? alignment.getAlignment(plan.array)
+                                               : getHopedAlignment(plan.array, alignment);
   if (access.getMask())
     return "it has a mask; leave the bounds to the array, or apply the mask with where()";
   if (llvm::is_contained(llvm::map_range(indices, [](auto index) { return index.kind; }),
@@ -106,8 +157,8 @@ static StringRef findObstacle(AccessOpInterface access, const BulkPlan &plan,
     return "it is a gather; only spans and scalars can be TMA's coordinates";
   if (!hasTensorMap(plan.array) || (plan.slice && (plan.slice->mapAxis == known.unitAxis ||
                                                    Machine::of(access).threads.ctas > 1)))
-    return "it goes through a view that TMA cannot follow; slice one outer axis at most, and start "
-           "its span at 0 or above";
+    return "it goes through a view that TMA cannot follow; take its bounds from the arguments "
+           "alone, or slice one outer axis and start its span at 0 or above";
   if (indices.size() > kMaxMapRank)
     return "the array has more than 5 axes; merge some";
   if (!known.unitAxis || std::min(known.baseBytes, known.strideBytes) < kMaxVectorBytes)
@@ -169,10 +220,18 @@ static void skipPadding(BulkPlan &plan, ArrayRef<Move> moves, size_t bits,
 std::optional<BulkPlan> tile::planBulkCopy(AccessOpInterface access, const LinearMap &toTile,
                                            const Layout &matrix, const Alignment &alignment,
                                            StringRef &obstacle) {
-  SmallVector<AxisIndex> indices = getAxisIndices(access);
+  SmallVector<AxisIndex> indices;
   BulkPlan plan{};
-  plan.array = findParent(access.getArray(), indices, plan.slice);
-  if (StringRef found = findObstacle(access, plan, indices, alignment); !found.empty()) {
+  StringRef found;
+  // A view's own map comes second, since a call in which it is empty has no bulk copies at all.
+  for (bool ownMaps : {false, true}) {
+    indices = getAxisIndices(access);
+    plan.slice.reset();
+    plan.array = findParent(access.getArray(), indices, plan.slice, ownMaps);
+    if (found = findObstacle(access, plan, indices, alignment); found.empty())
+      break;
+  }
+  if (!found.empty()) {
     obstacle = found;
     return std::nullopt;
   }
@@ -288,9 +347,20 @@ SmallVector<Value> BulkPlan::getInputs() const {
   return inputs;
 }
 
+/// Computes a value that is known at launch once more, if it is not in the builder's block.
+static Value cloneHere(OpBuilder &builder, Value value, IRMapping &clones) {
+  if (value.getParentBlock() != builder.getBlock() && !clones.contains(value)) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      cloneHere(builder, operand, clones);
+    builder.clone(*value.getDefiningOp(), clones);
+  }
+  return clones.lookupOrDefault(value);
+}
+
 static Value buildArgumentMap(Location loc, Value array, const BulkPlan &plan) {
-  Block *prologue = array.getParentBlock();
-  OpBuilder builder(&prologue->back());
+  OpBuilder builder(&getArrayRoots(array).front().getParentBlock()->back());
+  IRMapping clones;
+  array = cloneHere(builder, array, clones);
   Value limit = arith::ConstantIntOp::create(builder, loc, kMaxBulkExtent, 64);
   Value largest;
   for (int64_t axis : plan.axes) {
