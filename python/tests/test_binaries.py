@@ -9,6 +9,7 @@ import pytest
 import tilewright as tw
 from tilewright import ops
 from tilewright._native import TARGETS, record_calls
+from tilewright.ops import _matmul, _stream_k, _tiling
 
 pytestmark = pytest.mark.targets(*TARGETS)
 
@@ -154,3 +155,19 @@ def test_operations(ops_on_target, target, name):
         kernel, arguments = find_launch(name, *call)
         multiplies = re.search(r"tile\.dot", kernel.compile(*arguments).text("tile"))
         check_binary(kernel, target, arguments, multiplies)
+
+
+@pytest.mark.targets("sm_90a", "sm_100a", "sm_103a")
+@pytest.mark.parametrize("dtype", _tiling.PRECISE_TILINGS)
+def test_the_tilings_of_precise_products(target, dtype):
+    a, b, c = zeros(3, 512, 512, dtype=dtype)
+    for tiling, _ in _tiling.PRECISE_TILINGS[dtype]:
+        for kernel, rest in (_matmul._matmul, [False]), (_stream_k.multiply_balanced, []):
+            check_registers(str(kernel.options(target=target).explain(a, b.T, c, tiling, *rest)))
+
+
+@pytest.mark.targets("sm_90a", "sm_100a", "sm_103a")
+def test_a_product_of_odd_sizes(ops_on_target, target):
+    kernel, arguments = find_launch("matmul", zeros(1_001, 1_001), zeros(1_001, 1_001).T)
+    assert kernel.__name__ == "multiply_realigned"
+    check_binary(kernel, target, arguments, multiplies=True)

@@ -57,7 +57,7 @@ def small_gpu(monkeypatch):
     for module in _matmul, _scaled_matmul:
         monkeypatch.setattr(module, "find_gpu", lambda x: find_gpu(x)._replace(multiprocessors=4))
     monkeypatch.setattr(_tiling, "LAUNCH_MICROSECONDS", 0)
-    monkeypatch.setattr(_tiling, "ELEMENTS_PER_MICROSECOND", 5e5)
+    monkeypatch.setattr(_tiling, "BYTES_PER_MICROSECOND", 1e6)
     monkeypatch.setattr(_tiling, "MIN_BALANCING_GAIN", np.inf)
     yield H100._replace(multiprocessors=4)
     _tiling.choose_plan.cache_clear()
@@ -81,6 +81,49 @@ def test_every_tiling_of_matmul(call, tiling):
 
     a, b = normal((260, 136), "bfloat16"), normal((264, 136), "bfloat16", 1).T
     close(call(multiply, a, b, normal((260, 264), "bfloat16")), a.astype("f8") @ b.astype("f8"))
+
+
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize("is_balanced", [False, True])
+@pytest.mark.parametrize(
+    "dtype, tiling",
+    [(dtype, x) for dtype, choices in _tiling.PRECISE_TILINGS.items() for x, _ in choices],
+    ids=str,
+)
+def test_every_tiling_of_the_precise_types(call, dtype, tiling, is_balanced):
+    def multiply(a, b, c):
+        (_stream_k.multiply_balanced if is_balanced else _matmul.multiply)(a, b, c, tiling)
+        return c
+
+    a, b = normal((140, 76), dtype), normal((132, 76), dtype, 1).T
+    result = call(multiply, a, b, normal((140, 132), dtype))
+    close(result, a.astype("f8") @ b.astype("f8"), 100 * np.finfo(dtype).eps)
+
+
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize(
+    "m, n, k, orders, copies",
+    [
+        (259, 261, 131, "CF", 2),
+        (259, 261, 131, "FC", 2),
+        (513, 520, 27, "CC", 1),
+        (300, 261, 136, "CC", 1),
+        (300, 261, 136, "CF", 0),
+    ],
+)
+def test_misaligned_operands_are_copied_for_tma(call, small_gpu, m, n, k, orders, copies):
+    a, b = normal((m, k), "float16"), normal((k, n), "float16", 1)
+    a, b = a.copy(orders[0]), b.copy(orders[1])
+    text = str(ops.matmul.explain(a, b))
+    assert text.count("copy[at] = x[at]") == copies
+    assert "by TMA" in text and "TMA cannot make this load" not in text
+    close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
+
+
+def test_small_or_skinny_products_are_not_worth_a_copy():
+    assert _tiling.is_worth_realigning(H100, 2001, 3001, 1001, 3001 * 1001)
+    for m, n, k in (201, 301, 401), (1, 50257, 4097):
+        assert not _tiling.is_worth_realigning(H100, m, n, k, k * n)
 
 
 def test_tiles_follow_the_figures_of_the_card():
@@ -121,7 +164,7 @@ def test_a_skinny_product_is_split_along_k(call, dtype):
     "m, n, k, width", [(513, 520, 24, 8), (532, 515, 136, 32), (513, 552, 24, None)]
 )
 def test_thin_edges_are_products_of_their_own(call, small_gpu, m, n, k, width):
-    plan = _tiling.choose_plan(small_gpu, m, n, k)
+    plan = _tiling.choose_plan(small_gpu, m, n, k, "float16")
     assert (len(plan.parts), plan.edge_width) == (3, width)
     a, b = normal((m, k), "float16"), normal((k, n), "float16", 1)
     close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
@@ -170,9 +213,9 @@ def test_a_balanced_product_has_the_same_bits_in_any_order(monkeypatch, target):
 
 
 def test_the_last_wave_is_balanced_only_where_that_clearly_pays():
-    assert _tiling.choose_plan(H100, 1, 4096, 14336).is_balanced
+    assert _tiling.choose_plan(H100, 1, 4096, 14336, "bfloat16").is_balanced
     for shape in (4096, 4096, 4096), (4096, 2112, 7168), (128, 7168, 7168), (4097, 4104, 4104):
-        assert not _tiling.choose_plan(H100, *shape).is_balanced
+        assert not _tiling.choose_plan(H100, *shape, "bfloat16").is_balanced
 
 
 @pytest.mark.parametrize(

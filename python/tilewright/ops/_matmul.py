@@ -9,9 +9,19 @@ import tilewright as tw
 
 from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu, fold_rows, may_overlap
 from ._operation import operation
+from ._realigning import is_misaligned, multiply_realigned
 from ._rows import wide_dtype
 from ._stream_k import multiply_balanced
-from ._tiling import BLOCK, Tiling, choose_plan, choose_tiling, find_part
+from ._tiling import (
+    BLOCK,
+    PLANNED_BYTES,
+    Plan,
+    Tiling,
+    choose_plan,
+    choose_tiling,
+    find_part,
+    is_worth_realigning,
+)
 
 DTYPES = (*FLOATS, *FLOAT8, "int8", "uint8")
 
@@ -55,7 +65,7 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
 def _multiply(
     a: tw.Array, b: tw.Array, c: tw.Array, area: Any, TILING: Any, OVERLAPS: bool = False
 ) -> None:
-    """Fills an area of `c`, and what else its tiles cover. Views of it would cost a cluster TMA.
+    """Fills an area of `c`, and what else its tiles cover.
 
     Splits of the inner axis are added in order, so the bits never vary. If `c` overlaps an operand,
     it too is written by a second grid.
@@ -120,6 +130,18 @@ def multiply(a: Any, b: Any, c: Any, tiling: Tiling, overlaps: bool = False) -> 
     configure(_matmul, None, tiling.ctas)(a, b, c, tiling, overlaps)
 
 
+def _find_kernel(plan: Plan) -> tuple[Any, tuple[Any, ...]]:
+    """The kernel that follows a plan, and its arguments after `a`, `b` and `c`."""
+    tiling = plan.parts[0].tiling
+    if plan.is_balanced:
+        return multiply_balanced, (tiling,)
+    if plan.edge_width:
+        return _with_thin_edges, (tiling, plan.edge_width)
+    if len(plan.parts) > 1:
+        return _in_parts, (plan.parts,)
+    return configure(_matmul, None, tiling.ctas), (tiling, False)
+
+
 def find_shape(left: Sequence[int], right: Sequence[int]) -> tuple[int, ...]:
     """The shape of the product of arrays with these shapes."""
     if len(right) <= 2:
@@ -156,16 +178,17 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
             a, c = rows, results
 
     (*batch, m, n), k, gpu = c.shape, a.shape[-1], find_gpu(a)
-    is_tuned = not batch and not overlaps and dtype in ("float16", "bfloat16")
-    plan = choose_plan(gpu, m, n, k) if is_tuned else None
+    plan = None if batch or overlaps else choose_plan(gpu, m, n, k, dtype)
     if plan is None:
         multiply(a, b, c, choose_tiling(gpu, math.prod(batch), m, n, k, dtype), overlaps)
-    elif plan.is_balanced:
-        multiply_balanced(a, b, c, plan.parts[0].tiling)
-    elif plan.edge_width:
-        _with_thin_edges(a, b, c, plan.parts[0].tiling, plan.edge_width)
-    elif len(plan.parts) > 1:
-        _in_parts(a, b, c, plan.parts)
+        return out
+    kernel, constants = _find_kernel(plan)
+    copies = tuple(
+        PLANNED_BYTES[dtype] == 2 and is_worth_realigning(gpu, m, n, k, size) and is_misaligned(x)
+        for x, size in ((a, m * k), (b, k * n))
+    )
+    if any(copies):
+        multiply_realigned(a, b, c, copies, kernel, constants)
     else:
-        multiply(a, b, c, plan.parts[0].tiling)
+        kernel(a, b, c, *constants)
     return out

@@ -10,7 +10,7 @@ from ._host import FLOAT8, Gpu, tile_size
 # Roughly what one of Hopper's multiprocessors does, and its share of the memory's bandwidth. Only
 # chips with grouped products use these. Wrong figures cost some speed, never a result.
 PRODUCTS_PER_MICROSECOND = 2.9e6
-ELEMENTS_PER_MICROSECOND = 15_152  # From memory.
+BYTES_PER_MICROSECOND = 30_304  # From memory.
 SUMS_PER_MICROSECOND = 12_000  # To or from the second-level cache.
 LAUNCH_MICROSECONDS = 4
 # More partial sums than these come from a pool of memory, which costs about as much as a launch.
@@ -19,8 +19,12 @@ FEW_SUMS = 30_000
 MIN_BALANCING_GAIN = 1.12
 # A split's share of the inner axis must outweigh the extra pass over its partial sums.
 MIN_SPLIT_DEPTH = 1024
+# TMA and `cp.async` cannot load misaligned rows, and a product of such takes at least this much longer.
+MISALIGNED_SLOWDOWN = 3
 # The side of the largest tile. What lies past a multiple of it is an edge.
 BLOCK = 256
+# The dtypes whose products have a plan, and the sizes of their elements.
+PLANNED_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4, "float64": 8}
 
 
 class Tiling(NamedTuple):
@@ -66,10 +70,26 @@ SQUARE_TILINGS = (
     (Tiling(64, 64, 128), 0.47),
     (Tiling(64, 32, 128), 0.28),
 )
+# On the same scale, from the chip's peak and what the tiles load: smaller ones spend more instructions
+# and more of the caches' bandwidth on their operands.
+PRECISE_TILINGS = {
+    "float32": (
+        (Tiling(128, 128, 32), 0.066),
+        (Tiling(64, 64, 32), 0.053),
+        (Tiling(32, 32, 32), 0.03),
+    ),
+    "float64": (
+        (Tiling(128, 128, 16), 0.075),
+        (Tiling(64, 64, 16), 0.055),
+        (Tiling(32, 32, 32), 0.028),
+    ),
+}
 
 
-def _get_choices(k: int, wide: bool) -> list[tuple[Tiling, float]]:
-    """Rows that straddle cache lines cost more to load, which only the largest tile can afford."""
+def _get_choices(k: int, dtype: str, wide: bool = True) -> list[tuple[Tiling, float]]:
+    if dtype in PRECISE_TILINGS:
+        return list(PRECISE_TILINGS[dtype])
+    # Rows that straddle cache lines cost more to load, which only the largest tile can afford.
     largest, *others = (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
     return [largest, *((tiling, speed * (0.85 if k % 64 else 1)) for tiling, speed in others)]
 
@@ -93,16 +113,16 @@ def choose_tiling(
     gpu: Gpu, batches: int, m: int, n: int, k: int, dtype: str, wide: bool = True
 ) -> Tiling:
     """The tiling that ends first, split along k if it leaves the GPU idle."""
-    if dtype in ("float32", "float64"):
-        best = Tiling(64, 64, 16)
-    elif not gpu.chip.has_grouped_products:
-        best = Tiling(tile_size(m, 64, 128), tile_size(n, 64, 128), _get_depth(gpu, dtype))
-    else:
+    if gpu.chip.has_grouped_products:
         best, _ = min(
-            _get_choices(k, wide), key=lambda choice: _estimate(choice, gpu, batches, m, n)
+            _get_choices(k, dtype, wide), key=lambda choice: _estimate(choice, gpu, batches, m, n)
         )
         if "8" in dtype:
             best = best._replace(depth=128)
+    elif dtype in PRECISE_TILINGS:
+        best = Tiling(64, 64, 16)
+    else:
+        best = Tiling(tile_size(m, 64, 128), tile_size(n, 64, 128), _get_depth(gpu, dtype))
     idle = gpu.multiprocessors // max(best.count_ctas(batches, m, n), 1)
     return best._replace(splits=max(1, min(idle, k // MIN_SPLIT_DEPTH)))
 
@@ -117,14 +137,30 @@ def _measure(sides: tuple[str, str], m: int, n: int) -> tuple[int, int]:
     return find_part(sides[0], m)[1], find_part(sides[1], n)[1]
 
 
-def _estimate_launch(gpu: Gpu, m: int, n: int, k: int) -> float:
-    step = min(_estimate(choice, gpu, 1, m, n) for choice in _get_choices(k, wide=True))
-    step /= choose_tiling(gpu, 1, m, n, k, "float16").splits
-    reading = (m + n) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
-    return k * max(step, reading) + LAUNCH_MICROSECONDS
+def _estimate_step(gpu: Gpu, m: int, n: int, k: int, dtype: str) -> float:
+    step = min(_estimate(choice, gpu, 1, m, n) for choice in _get_choices(k, dtype))
+    return step / choose_tiling(gpu, 1, m, n, k, dtype).splits
 
 
-def _estimate_balanced(choice: tuple[Tiling, float], gpu: Gpu, m: int, n: int, k: int) -> float:
+def _estimate_reading(gpu: Gpu, elements: int, dtype: str) -> float:
+    return elements * PLANNED_BYTES[dtype] / BYTES_PER_MICROSECOND / gpu.multiprocessors
+
+
+def _estimate_launch(gpu: Gpu, m: int, n: int, k: int, dtype: str) -> float:
+    step = max(_estimate_step(gpu, m, n, k, dtype), _estimate_reading(gpu, m + n, dtype))
+    return k * step + LAUNCH_MICROSECONDS
+
+
+def is_worth_realigning(gpu: Gpu, m: int, n: int, k: int, elements: int) -> bool:
+    """Whether a product of 16-bit matrices gains more than a copy of one of them costs."""
+    gain = (MISALIGNED_SLOWDOWN - 1) * k * _estimate_step(gpu, m, n, k, "float16")
+    # There may be a copy of each.
+    return gain > 2 * (_estimate_reading(gpu, 2 * elements, "float16") + LAUNCH_MICROSECONDS)
+
+
+def _estimate_balanced(
+    choice: tuple[Tiling, float], gpu: Gpu, m: int, n: int, k: int, dtype: str
+) -> float:
     """A CTA stores up to two partial tiles, and the last to arrive at a tile reads all of its."""
     tiling, speed = choice
     tiles, area = tiling.count_ctas(1, m, n), tiling.rows * tiling.columns
@@ -132,8 +168,9 @@ def _estimate_balanced(choice: tuple[Tiling, float], gpu: Gpu, m: int, n: int, k
     if not left_over:
         return math.inf
     step = tiles / gpu.multiprocessors * area / speed / PRODUCTS_PER_MICROSECOND
-    reading = (m + n) / ELEMENTS_PER_MICROSECOND / gpu.multiprocessors
-    adding = (3 + gpu.multiprocessors / left_over) * area / SUMS_PER_MICROSECOND
+    reading = _estimate_reading(gpu, m + n, dtype)
+    words = area * (2 if dtype == "float64" else 1)
+    adding = (3 + gpu.multiprocessors / left_over) * words / SUMS_PER_MICROSECOND
     sums = (gpu.multiprocessors + left_over) * min(m, tiling.rows) * tiling.columns
     return k * max(step, reading) + adding + LAUNCH_MICROSECONDS * (1 + (sums > FEW_SUMS))
 
@@ -147,13 +184,13 @@ def _choose_edge_width(gpu: Gpu, m: int, n: int) -> int | None:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_plan(gpu: Gpu, m: int, n: int, k: int) -> Plan | None:
-    """How to multiply one pair of 16-bit matrices, if the chip has grouped products.
+def choose_plan(gpu: Gpu, m: int, n: int, k: int, dtype: str) -> Plan | None:
+    """How to multiply one pair of matrices, if the estimates apply to the chip and the dtype.
 
     A few rows or columns past the last whole tile can cost a whole further wave. They are then
     cheaper as a skinny product of their own, or with that wave shared out along k.
     """
-    if not gpu.chip.has_grouped_products:
+    if not gpu.chip.has_grouped_products or dtype not in PLANNED_BYTES:
         return None
 
     def cut(rows: str, columns: str) -> list[tuple[str, str]]:
@@ -161,14 +198,16 @@ def choose_plan(gpu: Gpu, m: int, n: int, k: int) -> Plan | None:
         return [(rows, columns), *edges]
 
     def time(cut: list[tuple[str, str]]) -> float:
-        return sum(_estimate_launch(gpu, *_measure(sides, m, n), k) for sides in cut)
+        return sum(_estimate_launch(gpu, *_measure(sides, m, n), k, dtype) for sides in cut)
 
-    best = min(itertools.starmap(cut, itertools.product(("all", "blocks"), repeat=2)), key=time)
-    lone = [choice for choice in _get_choices(k, wide=True) if choice[0].ctas == 1]
-    balanced, tiling = min((_estimate_balanced(choice, gpu, m, n, k), choice[0]) for choice in lone)
+    # Beside the slow steps of wider types, balancing costs little, and edges need no grids.
+    sides = ("all",) if dtype in PRECISE_TILINGS else ("all", "blocks")
+    best = min(itertools.starmap(cut, itertools.product(sides, repeat=2)), key=time)
+    lone = [choice for choice in _get_choices(k, dtype) if choice[0].ctas == 1]
+    balanced, tiling = min((_estimate_balanced(x, gpu, m, n, k, dtype), x[0]) for x in lone)
     if balanced * MIN_BALANCING_GAIN < time(best):
         return Plan((Part("all", "all", tiling),), is_balanced=True)
     parts = tuple(
-        Part(*sides, choose_tiling(gpu, 1, *_measure(sides, m, n), k, "float16")) for sides in best
+        Part(*sides, choose_tiling(gpu, 1, *_measure(sides, m, n), k, dtype)) for sides in best
     )
     return Plan(parts, _choose_edge_width(gpu, m, n) if len(parts) == 3 else None)
