@@ -77,7 +77,7 @@ def int4_matmul(rows, n, k):
     (4_097, 4_104, 4_104, 128, 256, 64),
 )
 def stream_k(m, n, k, *tile):
-    """A balanced last wave, beside the plan without one. It shows if `MIN_BALANCING_GAIN` is right."""
+    """A balanced last wave, beside the plan without one, to fit `MIN_BALANCING_GAIN`."""
     a, b, c = normal(m, k), normal(n, k).T, normal(m, n)
     _tiling.choose_plan.cache_clear()
     with mock.patch.object(_tiling, "MIN_BALANCING_GAIN", math.inf):

@@ -1,4 +1,4 @@
-"""Assembles PTX, and finds the main loops of its SASS. The tools are those that come with Triton."""
+"""Assembles PTX, and finds the main loops of its SASS, with the tools that come with Triton."""
 
 import collections
 import re

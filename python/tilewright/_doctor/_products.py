@@ -106,7 +106,7 @@ def _check_gather(trial: Trial) -> None:
     expect("the product", c, _exactly(a[rows], b))
 
 
-def _numbers(x: tw.Array, rows: tw.Span, step: int) -> tw.Tile:
+def _numbers(x: tw.Array, rows: tw.Span, step: int) -> Any:
     if x.dtype == tw.uint8:
         return tw.unpack(x[rows, tw.span(step * 128, 128)], tw.float4_e2m1fn)
     return x[rows, tw.span(step * 256, 256)]

@@ -15,13 +15,13 @@ FEW_ROWS = 32
 MIN_SPLIT_STEPS = 8
 
 
-def _numbers(x: tw.Array, rows: tw.Span, step: int) -> tw.Tile:
+def _numbers(x: tw.Array, rows: tw.Span, step: int) -> Any:
     if x.dtype == tw.uint8:
         return tw.unpack(x[rows, tw.span(step * (DEPTH // 2), DEPTH // 2)], tw.float4_e2m1fn)
     return x[rows, tw.span(step * DEPTH, DEPTH)]
 
 
-def _scales(scale: tw.Array | None, rows: tw.Span, step: int) -> tw.Tile | None:
+def _scales(scale: tw.Array | None, rows: tw.Span, step: int) -> Any:
     if scale is None:
         return None
     runs = DEPTH // RUNS[scale.dtype.name]

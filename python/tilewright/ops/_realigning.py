@@ -1,4 +1,4 @@
-"""Copies the operands of a product whose rows are not whole 16-byte words, so that TMA can load them."""
+"""Copies operands whose rows are not whole 16-byte words, so that TMA can load them."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def is_misaligned(x: Any) -> bool:
     return min(x.shape) > 1 and (inner != 1 or outer % WORD != 0)
 
 
-def _realign(x: tw.Array) -> tw.Array:
+def _realign(x: tw.Array) -> Any:
     rows, columns = x.shape
     copy = tw.workspace((rows, tw.cdiv(columns, LINE) * LINE), x.dtype)
     for i, j in tw.grid(tw.cdiv(rows, ROWS), tw.cdiv(columns, LINE)):

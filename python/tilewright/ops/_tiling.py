@@ -19,7 +19,7 @@ FEW_SUMS = 30_000
 MIN_BALANCING_GAIN = 1.12
 # A split's share of the inner axis must outweigh the extra pass over its partial sums.
 MIN_SPLIT_DEPTH = 1024
-# TMA and `cp.async` cannot load misaligned rows, and a product of such takes at least this much longer.
+# No asynchronous copy can load misaligned rows, so their product takes about this much longer.
 MISALIGNED_SLOWDOWN = 3
 # The side of the largest tile. What lies past a multiple of it is an edge.
 BLOCK = 256
@@ -70,7 +70,7 @@ SQUARE_TILINGS = (
     (Tiling(64, 64, 128), 0.47),
     (Tiling(64, 32, 128), 0.28),
 )
-# On the same scale, from the chip's peak and what the tiles load: smaller ones spend more instructions
+# On the same scale, from the peak rate and what the tiles load: small ones spend more instructions
 # and more of the caches' bandwidth on their operands.
 PRECISE_TILINGS = {
     "float32": (

@@ -39,7 +39,7 @@ def has_foreign(values: Sequence[Any]) -> bool:
         if isinstance(value, (tuple, list)):
             if has_foreign(value):
                 return True
-        elif not isinstance(value, torch.Tensor) and getattr(value, "ndim", 0):
+        elif not isinstance(value, torch.Tensor) and getattr(value, "ndim", 0) > 0:
             return True
     return False
 
