@@ -278,7 +278,7 @@ struct Group {
   SparseShadow shadow;
   /// The latest view that each thread has released through a word with an atomic write.
   llvm::DenseMap<const std::byte *, llvm::SmallVector<View, 1>> releases;
-  /// By `Thread::program`, in which its threads may differ.
+  /// By `Thread::program` less one, in which its threads may differ.
   std::vector<ProgramState> programs;
   Ancestors ancestors;
 };
@@ -306,7 +306,7 @@ public:
 
   /// The place in the launch's order of the program that a CTA's thread has begun as its `count`th.
   int64_t getProgramNumber(const Cta &cta, uint32_t count) const {
-    return ((std::max(count, 1U) - 1) * groupCount) + (cta.id / options.ctasPerGroup);
+    return ((count - 1) * groupCount) + (cta.id / options.ctasPerGroup);
   }
 
   const Program &program;

@@ -11,11 +11,13 @@ constexpr size_t kMaxPages = 1 << 16, kMaxEvents = 1 << 24;
 
 static ProgramState &getState(Thread &thread, Author author) {
   std::vector<ProgramState> &states = thread.group->programs;
-  if (author.program >= states.size())
-    states.resize(author.program + 1);
-  ProgramState &state = states[author.program];
+  // What comes before a CTA's first program counts as part of that.
+  uint32_t count = std::max(author.program, 1U);
+  if (count > states.size())
+    states.resize(count);
+  ProgramState &state = states[count - 1];
   if (state.now == 0)
-    state.number = thread.grid->getProgramNumber(*thread.cta, author.program);
+    state.number = thread.grid->getProgramNumber(*thread.cta, count);
   return state;
 }
 
@@ -116,10 +118,11 @@ uint32_t ProgramRaces::getBytes(uint64_t address, uint32_t size) {
 Event ProgramRaces::findRelease(const ProgramState &state, const Place &place) {
   auto address = reinterpret_cast<uint64_t>(place.host);
   Touch latest = {};
-  for (Touch touch : histories[getHistory(address)].touches)
-    if (touch.use == Use::Release && touch.bytes & getBytes(address, place.size) &&
-        touch.event > latest.event)
-      latest = touch;
+  for (uint32_t done = 0; done < place.size; done += kWordBytes)
+    for (Touch touch : histories[getHistory(address + done)].touches)
+      if (touch.use == Use::Release && touch.bytes & getBytes(address, place.size) &&
+          touch.event > latest.event)
+        latest = touch;
   return latest.program == state.first ? 0 : latest.event;
 }
 
