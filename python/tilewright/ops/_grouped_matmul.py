@@ -7,7 +7,7 @@ import tilewright as tw
 from ._host import FLOATS, INDICES, check_array, check_shape, empty, find_gpu
 from ._matmul import zero_product
 from ._operation import operation
-from ._tiling import choose_tiling
+from ._tiling import choose_tile
 
 
 def _find_rows(offs: tw.Array, group: int, rows: int) -> tuple[int, int]:
@@ -58,8 +58,7 @@ def _weight_gradient(
 
 
 def _choose_tile(x: Any, groups: int, m: int, n: int) -> tuple[int, int, int]:
-    tiling = choose_tiling(find_gpu(x), groups, m, n, 0, check_array("a", x))
-    return tiling.rows // tiling.ctas, tiling.columns, tiling.depth
+    return choose_tile(find_gpu(x), groups, m, n, check_array("a", x))
 
 
 def allocate(a: Any, b: Any, offs: Any) -> Any:

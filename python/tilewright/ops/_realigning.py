@@ -14,7 +14,7 @@ ROWS = 32
 def is_misaligned(x: Any) -> bool:
     """Whether neither the rows nor the columns of a 16-bit matrix are runs of whole words."""
     inner, outer = sorted(describe("x", x).strides, key=abs)
-    return min(x.shape) > 1 and (inner != 1 or outer % WORD != 0)
+    return min(x.shape) > 1 and (inner != 1 or outer < 0 or outer % WORD != 0)
 
 
 def _realign(x: tw.Array) -> Any:

@@ -8,7 +8,7 @@ import tilewright as tw
 from ._host import check_array, empty, find_gpu
 from ._matmul import DTYPES, zero_product
 from ._operation import operation
-from ._tiling import choose_tiling
+from ._tiling import choose_tile
 
 Blocks = Sequence[Sequence[tw.Array]]
 
@@ -75,7 +75,6 @@ def tiled_matmul(
             f"a_blocks has columns of widths {inner}, but b_blocks has rows of {depths}"
         )
     c = [[empty(a_blocks[0][0], (height, width)) for width in widths] for height in heights]
-    tiling = choose_tiling(find_gpu(a_blocks[0][0]), 1, sum(heights), sum(widths), 0, dtype)
-    rows, columns = tiling.rows // tiling.ctas, tiling.columns
-    _tiled_matmul(a_blocks, b_blocks, c, rows, columns, tiling.depth)
+    tile = choose_tile(find_gpu(a_blocks[0][0]), 1, sum(heights), sum(widths), dtype)
+    _tiled_matmul(a_blocks, b_blocks, c, *tile)
     return c

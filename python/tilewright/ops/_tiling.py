@@ -88,7 +88,7 @@ PRECISE_TILINGS = {
 
 def _get_choices(k: int, dtype: str, wide: bool = True) -> list[tuple[Tiling, float]]:
     if dtype in PRECISE_TILINGS:
-        return list(PRECISE_TILINGS[dtype])
+        return list(PRECISE_TILINGS[dtype][0 if wide else 1 :])
     # Rows that straddle cache lines cost more to load, which only the largest tile can afford.
     largest, *others = (WIDE_TILINGS if wide else ()) + SQUARE_TILINGS
     return [largest, *((tiling, speed * (0.85 if k % 64 else 1)) for tiling, speed in others)]
@@ -125,6 +125,12 @@ def choose_tiling(
         best = Tiling(tile_size(m, 64, 128), tile_size(n, 64, 128), _get_depth(gpu, dtype))
     idle = gpu.multiprocessors // max(best.count_ctas(batches, m, n), 1)
     return best._replace(splits=max(1, min(idle, k // MIN_SPLIT_DEPTH)))
+
+
+def choose_tile(gpu: Gpu, batches: int, m: int, n: int, dtype: str) -> tuple[int, int, int]:
+    """The rows, columns and depth for one CTA of a kernel that does more than multiply."""
+    tiling = choose_tiling(gpu, batches, m, n, 0, dtype, wide=dtype not in PRECISE_TILINGS)
+    return tiling.rows // tiling.ctas, tiling.columns, tiling.depth
 
 
 def find_part(side: str, size: int) -> tuple[int, int]:
