@@ -198,4 +198,5 @@ void tile::specialize(KernelOp kernel, const runtime::Specialization &specializa
   markIf(specialization.dropped & runtime::kSmallValues, kWideValuesAttr);
   markIf(specialization.dropped & runtime::kGridFits, kStridedAttr);
   markIf(specialization.dropped & runtime::kBulk, kNoBulkAttr);
+  markIf(specialization.dropped & runtime::kViewMaps, kNoViewMapsAttr);
 }

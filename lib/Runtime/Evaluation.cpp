@@ -292,11 +292,14 @@ Status evaluate(const Plan &plan, const Binding &binding, int64_t resident, Aren
     const char *unmet = describeForCopyEngine(map, array, evaluation.tensorMaps[k]);
     if (!unmet)
       continue;
-    evaluation.failed |= kBulk;
+    // Only a matrix has more axes than its argument.
+    bool isView = !map.view.empty() && array.rank <= named.array.rank;
+    evaluation.failed |= isView ? kViewMaps : kBulk;
     if (reasons)
-      reasons->push_back({(map.view.empty() ? "no bulk copies: '" : "no bulk copies: a part of '") +
-                              std::string(named.name) + "' can be copied in bulk only if " + unmet,
-                          map.where});
+      reasons->push_back(
+          {(isView ? "no bulk copies of views: this one of '" : "no bulk copies: '") +
+               std::string(named.name) + "' can be copied in bulk only if " + unmet,
+           map.where});
   }
 
   auto isExact = [&](Register value) { return !(taints[value] & kOverflow); };

@@ -53,11 +53,13 @@ Status checkSizes(const Call &call) {
 void Call::relocate(size_t argument, void *address) {
   if (!binding.arrays[argument].array.data || !hasWork())
     return;
-  binding.arrays[argument].array.data = address;
+  auto *before = static_cast<char *>(std::exchange(binding.arrays[argument].array.data, address));
   evaluation.registers[binding.findAddress(argument)] = reinterpret_cast<intptr_t>(address);
+  // The map of a view starts within the array.
   for (size_t k = 0; k < evaluation.tensorMaps.size(); ++k)
-    if (variant->plan.tensorMaps[k].argument == argument)
-      evaluation.tensorMaps[k].data = address;
+    if (void *&data = evaluation.tensorMaps[k].data;
+        variant->plan.tensorMaps[k].argument == argument)
+      data = static_cast<char *>(address) + (static_cast<char *>(data) - before);
 }
 
 Result<Variant *> Grid::getVariant(const Specialization &specialization) {

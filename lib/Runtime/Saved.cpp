@@ -8,7 +8,9 @@
 namespace mlir::tile::runtime {
 
 uint8_t getAssumptions(const Plan &plan) {
-  uint8_t assumptions = plan.tensorMaps.empty() ? 0 : kBulk;
+  uint8_t assumptions = 0;
+  for (const PlannedTensorMap &map : plan.tensorMaps)
+    assumptions |= kBulk | (map.view.empty() ? 0 : kViewMaps);
   for (const Guard &guard : plan.guards)
     assumptions |= guard.assumption;
   return assumptions;

@@ -85,7 +85,7 @@ def test_views_that_are_known_at_launch(run, target, lo, hi, ctas):
         if lo % 8 == 0 and lo < hi:
             assert len(re.findall(BY_TMA, text)) == 2 and "TMA makes the store" in text
         else:
-            assert "no bulk copies: a part of 'x'" in text
+            assert "no bulk copies of views: this one of 'x'" in text
 
 
 @pytest.mark.targets("sm_90a")
@@ -104,6 +104,29 @@ def test_a_saved_kernel_keeps_the_tensor_maps_of_its_views(tmp_path, target):
         args, expected = pack(*bounds)
         launch_saved(tmp_path / "packed.twk", target, *args)
         check(args[1], expected)
+
+
+@tw.kernel
+def through_a_workspace(a, b, c, lo, hi):
+    kept = tw.workspace((128, 256), tw.float16, zeroed=True)
+    for left, result in (a[:, lo:hi], kept[:, 128:]), (kept[:, 64:], c):
+        for _ in tw.grid(1):
+            m, acc = tw.span(0, 128), tw.zeros((128, 128), tw.float32)
+            for k0 in range(0, len(b), 32):
+                weights = b[tw.span(k0, 32), m]
+                acc = tw.dot(left[m, tw.span(k0, 32)], weights, acc)
+            result[m, m] = acc
+
+
+@pytest.mark.parametrize(("lo", "hi"), [(8, 24), (3, 19), (0, 0)])
+def test_views_of_a_workspace_and_views_that_fail_alone(run, target, lo, hi):
+    a, b, c = whole((128, 32), "float16"), whole((96, 128), "float16", 1), whole((128, 128), "f4")
+    run(through_a_workspace, a, b, c, lo, hi)
+    check(c, product(product(a[:, lo:hi], b[: hi - lo])[:, :32], b[64:]))
+    if target == "sm_90a":
+        text = notes(through_a_workspace, a, b, c, lo, hi)
+        assert len(re.findall(BY_TMA, text)) == (4 if lo == 8 else 3)
+        assert "TMA makes the store" in text or lo != 8
 
 
 @tw.kernel

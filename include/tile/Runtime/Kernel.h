@@ -18,6 +18,8 @@ enum Assumption : uint8_t {
   /// All that a saved kernel may make.
   kAllAssumptions = 15,
   kWholeWords = 16,
+  /// The part of `kBulk` that concerns the tensor maps of views. No guard has it.
+  kViewMaps = 32,
 };
 
 /// What one variant is compiled under.

@@ -45,6 +45,8 @@ inline constexpr llvm::StringLiteral kWideValuesAttr = "tile.wide_values";
 inline constexpr llvm::StringLiteral kStridedAttr = "tile.strided";
 /// On a kernel: the copy engine or buffer instructions may not be able to address the arrays.
 inline constexpr llvm::StringLiteral kNoBulkAttr = "tile.no_bulk";
+/// On a kernel: its views may be empty or misaligned, so they get no tensor maps of their own.
+inline constexpr llvm::StringLiteral kNoViewMapsAttr = "tile.no_view_maps";
 
 // On accesses.
 
@@ -119,7 +121,7 @@ inline constexpr llvm::StringLiteral kFlagAttrs[] = {
     kDisjointAttr,   kMayGuardWordsAttr,  kWideOffsetsAttr, kWideValuesAttr,    kStridedAttr,
     kNoBulkAttr,     kNearAttr,           kWholeWordsAttr,  kTestAlignmentAttr, kWholeBlockAttr,
     kAlternateAttr,  kGridLoopAttr,       kShortRangeAttr,  kOrderedAttr,       kConsecutiveAttr,
-    kShortLoopsAttr, kHardwareScalesAttr, kPairedAttr};
+    kShortLoopsAttr, kHardwareScalesAttr, kPairedAttr,      kNoViewMapsAttr};
 inline constexpr llvm::StringLiteral kCountAttrs[] = {
     kDeviceSharedBytesAttr, kOffsetBitsAttr,  kContiguousAttr,    kVectorAttr,       kWavesAttr,
     kSharedOffsetAttr,      kSharedBytesAttr, kProducerWarpsAttr, kResidentCtasAttr, kEvenMaskAttr,

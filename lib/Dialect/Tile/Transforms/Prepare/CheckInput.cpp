@@ -47,9 +47,9 @@ static LogicalResult checkKind(Operation *op) {
 
 static LogicalResult checkAnnotations(Operation *op) {
   // The launcher checks the facts, and doing without an assumption is always safe.
-  static constexpr std::array kOfKernels = {kDisjointAttr, kWideOffsetsAttr,  kWideValuesAttr,
-                                            kStridedAttr,  kShortLoopsAttr,   kNoBulkAttr,
-                                            kWavesAttr,    kMayGuardWordsAttr};
+  static constexpr std::array kOfKernels = {kDisjointAttr, kWideOffsetsAttr,   kWideValuesAttr,
+                                            kStridedAttr,  kShortLoopsAttr,    kNoBulkAttr,
+                                            kWavesAttr,    kMayGuardWordsAttr, kNoViewMapsAttr};
   for (NamedAttribute attribute : op->getDiscardableAttrs()) {
     StringRef name = attribute.getName();
     if (!name.starts_with("tile.") && !name.starts_with("simt."))

@@ -62,7 +62,8 @@ static bool hasOwnMap(ViewOp view) {
   Value root = view;
   while (auto outer = root.getDefiningOp<ViewOp>())
     root = outer.getArray();
-  return isa<BlockArgument>(root) && isKnownAtLaunch(view);
+  return isa<BlockArgument>(root) && isKnownAtLaunch(view) &&
+         !view->getParentOfType<KernelOp>()->hasAttr(kNoViewMapsAttr);
 }
 
 /// Looks through views, and restates `indices` for their array. Fixed axes read zeros just where
@@ -106,8 +107,6 @@ static bool isArgument(Value array) {
 }
 
 static bool hasTensorMap(Value array) {
-  if (auto view = array.getDefiningOp<ViewOp>())
-    return hasOwnMap(view);
   auto pick = array.getDefiningOp<PickOp>();
   if (!pick)
     return isArgument(array);
@@ -147,7 +146,7 @@ static ArrayAlignment getHopedAlignment(Value array, const Alignment &alignment)
 /// What keeps a tensor map from describing the access, or nothing.
 static StringRef findObstacle(AccessOpInterface access, const BulkPlan &plan,
                               ArrayRef<AxisIndex> indices, const Alignment &alignment) {
-  // A store gains too little to risk the loads' TMA.
+  // A store gains too little to risk the maps of the views that are loaded.
   ArrayAlignment known = isa<StoreOp>(*access) ? alignment.getAlignment(plan.array)
                                                : getHopedAlignment(plan.array, alignment);
   if (access.getMask())
@@ -155,10 +154,13 @@ static StringRef findObstacle(AccessOpInterface access, const BulkPlan &plan,
   if (llvm::is_contained(llvm::map_range(indices, [](auto index) { return index.kind; }),
                          AxisIndex::Gather))
     return "it is a gather; only spans and scalars can be TMA's coordinates";
-  if (!hasTensorMap(plan.array) || (plan.slice && (plan.slice->mapAxis == known.unitAxis ||
-                                                   Machine::of(access).threads.ctas > 1)))
-    return "it goes through a view that TMA cannot follow; take its bounds from the arguments "
-           "alone, or slice one outer axis and start its span at 0 or above";
+  auto view = plan.array.getDefiningOp<ViewOp>();
+  if (!(view ? hasOwnMap(view) : hasTensorMap(plan.array)) ||
+      (plan.slice &&
+       (plan.slice->mapAxis == known.unitAxis || Machine::of(access).threads.ctas > 1)))
+    return "it goes through a view that TMA cannot follow; slice an argument by plain arithmetic "
+           "on "
+           "others, or slice one outer axis and start its span at 0 or above";
   if (indices.size() > kMaxMapRank)
     return "the array has more than 5 axes; merge some";
   if (!known.unitAxis || std::min(known.baseBytes, known.strideBytes) < kMaxVectorBytes)
@@ -223,7 +225,7 @@ std::optional<BulkPlan> tile::planBulkCopy(AccessOpInterface access, const Linea
   SmallVector<AxisIndex> indices;
   BulkPlan plan{};
   StringRef found;
-  // A view's own map comes second, since a call in which it is empty has no bulk copies at all.
+  // A view's own map comes second, since a call in which it is empty needs another variant.
   for (bool ownMaps : {false, true}) {
     indices = getAxisIndices(access);
     plan.slice.reset();

@@ -9,7 +9,7 @@
 namespace mlir::tile {
 
 struct BulkPlan {
-  /// A kernel argument, a view of one that is known at launch, or a pick among those.
+  /// A kernel argument, a view of one that is known at launch, or a pick among arguments.
   Value array;
   /// The starts, the array's axes and the box's extents, from the innermost axis.
   SmallVector<Value> starts;
