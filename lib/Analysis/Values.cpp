@@ -2,10 +2,15 @@
 
 #include "tile/Analysis/Values.h"
 
+#include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
 
 using namespace mlir;
 using namespace mlir::tile;
+
+bool tile::isZero(Value value) {
+  return matchPattern(value, m_Zero()) || matchPattern(value, m_PosZeroFloat());
+}
 
 LinearMap tile::getSourceMap(Operation *op) {
   ArrayRef<int64_t> source = getTileShape(op->getOperand(0).getType());

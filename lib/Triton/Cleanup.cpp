@@ -75,10 +75,6 @@ static void shareMasks(KernelOp kernel, ArrayRef<std::pair<Value, Value>> compar
       bits.replaceAllUsesWith(exact);
 }
 
-static bool isZero(Value tile) {
-  return matchPattern(tile, m_Zero()) || matchPattern(tile, m_PosZeroFloat());
-}
-
 /// Removes a selection of the zeros that a masked load gives anyway.
 static void dropZeroFill(arith::SelectOp select) {
   auto load = select.getTrueValue().getDefiningOp<LoadOp>();

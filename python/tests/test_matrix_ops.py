@@ -61,6 +61,7 @@ def small_gpu(monkeypatch):
     monkeypatch.setattr(_tiling, "MIN_BALANCING_GAIN", np.inf)
     yield H100._replace(multiprocessors=4)
     _tiling.choose_plan.cache_clear()
+    _tiling.is_worth_realigning.cache_clear()
 
 
 def normal(shape, dtype, seed=0):

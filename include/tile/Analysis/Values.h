@@ -10,6 +10,9 @@ namespace mlir::tile {
 /// Calls `visit` on each value that `kernel` defines inside its body, until it fails.
 LogicalResult visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> visit);
 
+/// Whether it is a constant whose bits are all zero.
+bool isZero(Value value);
+
 /// Whether `op` gives its operand's registers other names, and so is no instruction.
 bool keepsRegisters(Operation *op);
 

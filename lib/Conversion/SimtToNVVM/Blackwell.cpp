@@ -2,6 +2,7 @@
 
 #include "Blackwell.h"
 
+#include "Results.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "tile/Dialect/Simt/IR/SimtOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -110,16 +111,9 @@ Values lower(ScalarBuilder &b, TensorMmaOp op) {
   return call(b, name, operands);
 }
 
-Values takeFields(ScalarBuilder &b, StringRef name, TypeRange types, ValueRange operands) {
-  Value all = b.intrinsic(
-      name, LLVM::LLVMStructType::getLiteral(b.getContext(), SmallVector<Type>(types)), operands);
-  return llvm::map_to_vector<6>(llvm::seq<int64_t>(types.size()), [&](int64_t index) -> Value {
-    return LLVM::ExtractValueOp::create(b, all, ArrayRef(index));
-  });
-}
-
 Values lower(ScalarBuilder &b, ElectOp op) {
-  return {takeFields(b, "llvm.nvvm.elect.sync", {b.getI32Type(), op.getType()}, b.i32(-1)).back()};
+  return {
+      callIntrinsic(b, "llvm.nvvm.elect.sync", {b.getI32Type(), op.getType()}, b.i32(-1)).back()};
 }
 
 Values lower(ScalarBuilder &b, ScaledMmaOp op) {
@@ -135,7 +129,7 @@ Values lower(ScalarBuilder &b, ScaledMmaOp op) {
   for (Value scales : {op.getAScales(), op.getBScales()})
     operands.append(
         {scales, b.integer(b.getI16Type(), op.getByte()), b.integer(b.getI16Type(), 0)});
-  return takeFields(b, name, op.getResultTypes(), operands);
+  return callIntrinsic(b, name, op.getResultTypes(), operands);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // Lowers the per-thread level to the nvvm and ptx dialects.
 
 #include "Blackwell.h"
+#include "Results.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -68,23 +69,6 @@ Value hideZero(ScalarBuilder &b, Value word) {
   if (isLoaded(word))
     return word;
   return b.apply<arith::OrIOp>(word, NVVM::BlockIdYOp::create(b, b.getI32Type()).getResult());
-}
-
-/// What an instruction with these results returns: the only one, or a struct.
-Type packTypes(TypeRange types) {
-  if (types.size() == 1)
-    return types.front();
-  return LLVM::LLVMStructType::getLiteral(types.front().getContext(), SmallVector<Type>(types));
-}
-
-Values unpack(ScalarBuilder &b, Value packed) {
-  auto type = dyn_cast<LLVM::LLVMStructType>(packed.getType());
-  if (!type)
-    return {packed};
-  Values fields;
-  for (int64_t index : llvm::seq<int64_t>(type.getBody().size()))
-    fields.push_back(LLVM::ExtractValueOp::create(b, packed, ArrayRef(index)));
-  return fields;
 }
 
 NVVM::MMATypes convertKind(OperandKind kind) {
@@ -370,12 +354,12 @@ public:
       for (Value word : llvm::concat<Value>(op.getA(), op.getB()))
         operands.push_back(hideZero(b, word));
       llvm::append_range(operands, op.getAcc());
-      return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), operands));
+      return callIntrinsic(b, name, op.getResultTypes(), operands);
     }
     // Of the shapes for `f64`, it knows only the smallest.
     if (ArrayRef<int64_t> shape = op.getShape(); op.getAKind() == OperandKind::F64) {
       std::string name = llvm::formatv("llvm.nvvm.mma.m{0}n8k{1}.row.col.f64", shape[0], shape[2]);
-      return unpack(b, b.intrinsic(name, packTypes(op.getResultTypes()), Values(op.getOperands())));
+      return callIntrinsic(b, name, op.getResultTypes(), op.getOperands());
     }
     // The instruction takes `f16` in pairs, and every other narrow type as plain words.
     auto getFragment = [&](ValueRange words) {

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 
 using namespace mlir;
@@ -226,7 +227,7 @@ Value Addressing::loadWord(unsigned reg, Type element, int64_t count, Value fill
   Value live = isLive(reg);
   Value word = e.create<simt::BufferLoadOp>(e.wordType(count * elementBytes), base,
                                             getBufferOffset(reg, live));
-  if (!live || !fill || matchPattern(fill, m_Zero()) || matchPattern(fill, m_PosZeroFloat()))
+  if (!live || !fill || isZero(fill))
     return word;
   return e.select(live, word, e.pack(Registers(count, fill)));
 }

@@ -5,7 +5,7 @@
 #include "MatrixOperands.h"
 #include "Patterns.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Layout/Swizzle.h"
@@ -244,16 +244,15 @@ public:
   }
 
   Registers emit() {
-    bool isZero =
-        matchPattern(op.getAcc(), m_PosZeroFloat()) || matchPattern(op.getAcc(), m_Zero());
-    if (instruction.input == MatrixInput::Fp8 && (!isZero || depth > kMaxFp8Run))
+    bool isFresh = isZero(op.getAcc());
+    if (instruction.input == MatrixInput::Fp8 && (!isFresh || depth > kMaxFp8Run))
       return emitPromoted();
     e.create<simt::GroupMmaFenceOp>();
     for (int64_t k = 0; k < depth; k += instruction.k) {
       for (Point corner : sums.getCorners(op.getType())) {
         SmallVector<unsigned> registers = getSums(corner);
         setRegisters(acc, registers,
-                     issue(corner, k, pickRegisters(acc, registers), k > 0 || !isZero));
+                     issue(corner, k, pickRegisters(acc, registers), k > 0 || !isFresh));
       }
     }
     e.create<simt::GroupMmaCommitOp>();

@@ -7,6 +7,7 @@ from typing import Any
 import tilewright as tw
 
 from ._host import FLOATS, Gpu, check_array, check_shape, empty, find_gpu, tile_size
+from ._matmul import add_splits
 from ._operation import operation
 from ._tiling import MIN_SPLIT_DEPTH
 
@@ -52,9 +53,7 @@ def _int4_matmul(
         else:
             parts[split, m, n] = acc.T
     if parts is not None:
-        for i, j in tw.grid(rows, tw.cdiv(columns, 512)):
-            n = tw.span(j * 512, 512)
-            y[i, n] = tw.sum(parts[tw.span(0, SPLITS), i, n], 0)
+        add_splits(parts, y, SPLITS)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -54,6 +54,13 @@ def multiply_tiles(
     return acc
 
 
+def add_splits(parts: tw.Array, c: tw.Array, SPLITS: int) -> None:
+    """A grid that adds the partial sums of a product with few rows."""
+    for i, j in tw.grid(parts.shape[1], tw.cdiv(parts.shape[2], 512)):
+        n = tw.span(j * 512, 512)
+        c[i, n] = tw.sum(parts[tw.span(0, SPLITS), i, n], 0)
+
+
 def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     """The index of the matrix of `x` that takes part in this one of the result."""
     sizes = x.shape[:-2]

@@ -1,10 +1,12 @@
 """Products in the formats MXFP8, MXFP4 and NVFP4."""
 
+import functools
 from typing import Any
 
 import tilewright as tw
 
-from ._host import FLOAT8, check_array, check_shape, empty, find_gpu, tile_size
+from ._host import FLOAT8, Gpu, check_array, check_shape, empty, find_gpu, tile_size
+from ._matmul import add_splits
 
 # The numbers along k that a scale of each dtype serves.
 RUNS = {"float8_e8m0fnu": 32, "float8_e4m3fn": 16}
@@ -85,9 +87,12 @@ def _few_rows(
     for split, j in tw.grid(SPLITS, tw.cdiv(c.shape[1], BN)):
         m, n, first = tw.span(0, BM), tw.span(j * BN, BN), split * share
         parts[split, m, n] = _multiply(b, a, scale_b, scale_a, n, m, first, first + share).T
-    for i, j in tw.grid(len(c), tw.cdiv(c.shape[1], 512)):
-        n = tw.span(j * 512, 512)
-        c[i, n] = tw.sum(parts[tw.span(0, SPLITS), i, n], 0)
+    add_splits(parts, c, SPLITS)
+
+
+@functools.cache
+def _has_scales(gpu: Gpu) -> bool:
+    return any("scale" in kind for kind, *_ in gpu.chip.matrix_instructions)
 
 
 def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
@@ -117,6 +122,5 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
         _microscaled(*operands, 128, 128)
     else:
         # Scaling in software takes the registers of a larger tile.
-        has_scales = any("scale" in kind for kind, *_ in gpu.chip.matrix_instructions)
-        _microscaled(*operands, 128 if has_scales else 64, 64)
+        _microscaled(*operands, 128 if _has_scales(gpu) else 64, 64)
     return c

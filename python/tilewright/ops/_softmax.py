@@ -83,9 +83,7 @@ def _gradient(
 
 def softmax_backward(dy: Any, y: Any) -> Any:
     """The gradient of the input, from the result `y` and its gradient."""
-    if y.ndim == 1:
-        return softmax_backward(dy[None], y[None])[0]
     dx, split = empty(y, y.shape), split_rows(y, check_array("y", y))
     kernel = configure(_gradient, split.warps, split.ctas)
-    kernel(y, dy, dx, split.rows, split.columns, split.fits)
+    kernel(as_rows(y), as_rows(dy), as_rows(dx), split.rows, split.columns, split.fits)
     return dx

@@ -157,6 +157,7 @@ def _estimate_launch(gpu: Gpu, m: int, n: int, k: int, dtype: str) -> float:
     return k * step + LAUNCH_MICROSECONDS
 
 
+@functools.lru_cache(maxsize=1024)
 def is_worth_realigning(gpu: Gpu, m: int, n: int, k: int, elements: int) -> bool:
     """Whether a product of 16-bit matrices gains more than a copy of one of them costs."""
     gain = (MISALIGNED_SLOWDOWN - 1) * k * _estimate_step(gpu, m, n, k, "float16")

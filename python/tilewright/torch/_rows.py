@@ -1,7 +1,6 @@
 """The operators that work along one axis: norms, softmax, cross-entropy and scans."""
 
 import inspect
-import math
 import operator
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from .. import ops
 from ..ops import _cross_entropy, _layer_norm, _scans, _softmax
 from ._library import OPERATORS, define, like, route
+from ._products import as_matrix
 
 
 @route
@@ -44,7 +44,7 @@ def _fake_norm_backward(dy: Any, x: Any, weight: Any, eps: float, centre: bool) 
 
 def _differentiate_norm(dy: Any, x: Any, vectors: list[Any], eps: float) -> list[Any]:
     """`vectors` are the weight and, for `layer_norm`, the bias."""
-    matrices = [each.reshape(math.prod(x.shape[:-1]), x.shape[-1]) for each in (dy, x)]
+    matrices = as_matrix(dy), as_matrix(x)
     dx, sums = OPERATORS.norm_backward(*matrices, vectors[0], eps, len(vectors) == 2)
     # Each is a copy, since an optimiser may change a gradient in place.
     copies = [None if v is None else sums[i].to(v.dtype, copy=True) for i, v in enumerate(vectors)]

@@ -159,8 +159,7 @@ static StringRef findObstacle(AccessOpInterface access, const BulkPlan &plan,
       (plan.slice &&
        (plan.slice->mapAxis == known.unitAxis || Machine::of(access).threads.ctas > 1)))
     return "it goes through a view that TMA cannot follow; slice an argument by plain arithmetic "
-           "on "
-           "others, or slice one outer axis and start its span at 0 or above";
+           "on others, or slice one outer axis and start its span at 0 or above";
   if (indices.size() > kMaxMapRank)
     return "the array has more than 5 axes; merge some";
   if (!known.unitAxis || std::min(known.baseBytes, known.strideBytes) < kMaxVectorBytes)

@@ -8,6 +8,7 @@
 // With two slots of sums, the next program's products run during this one's epilogue.
 
 #include "TensorBuilder.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 
 using namespace mlir;

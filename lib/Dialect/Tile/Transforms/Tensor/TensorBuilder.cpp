@@ -41,10 +41,6 @@ TensorMatrixType placeSums(MmaOp product) {
   return placeRows(getProductPlan(product, Machine::of(product).chip), product.getType());
 }
 
-bool isZero(Value tile) {
-  return matchPattern(tile, m_PosZeroFloat()) || matchPattern(tile, m_Zero());
-}
-
 scf::ForOp stopCarrying(scf::ForOp loop, const BitVector &positions) {
   for (int position = positions.find_last(); position >= 0;
        position = positions.find_prev(position)) {

@@ -35,8 +35,6 @@ public:
 
 TensorMatrixType placeSums(MmaOp product);
 
-bool isZero(Value tile);
-
 /// Has the loop no longer carry these values, whose argument and result must be unused.
 scf::ForOp stopCarrying(scf::ForOp loop, const BitVector &positions);
 

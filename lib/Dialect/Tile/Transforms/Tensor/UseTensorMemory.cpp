@@ -6,6 +6,7 @@
 
 #include "TensorBuilder.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/LaunchOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
 #include "tile/Planning/Phase.h"
