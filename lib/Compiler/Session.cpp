@@ -146,7 +146,8 @@ FailureOr<runtime::Code> Session::emit(ModuleOp variants, Format format) {
   runtime::Code code{.symbol = SymbolTable::getSymbolName(&*entry).str(),
                      .threads = read(simt::kThreadsAttr),
                      .cluster = read(simt::kClusterAttr),
-                     .sharedBytes = read(simt::kSharedBytesAttr)};
+                     .sharedBytes = read(simt::kSharedBytesAttr),
+                     .awaitsStream = chip.hasDependentLaunch};
   if (format == Format::VendorIR) {
     llvm::raw_string_ostream stream(code.bytes);
     if (failed(writeBytecodeToFile(variants, stream)))

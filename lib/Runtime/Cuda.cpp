@@ -61,11 +61,15 @@ private:
   int capability = 0;
 };
 
+/// The first release whose graphs can hold a programmatic dependent launch.
+constexpr std::pair kCapturesDependentLaunches(12, 3);
+
 class CudaExecutable final : public Executable, DriverGpu::Starter {
 public:
   CudaExecutable(CudaGpu &gpu, void *function, const Code &code)
       : gpu(gpu), function(function), threads(code.threads), cluster(code.cluster),
-        sharedBytes(code.sharedBytes) {}
+        sharedBytes(code.sharedBytes),
+        startsEarly(code.awaitsStream && gpu.getInfo().release >= kCapturesDependentLaunches) {}
 
   /// Opts into what the kernel needs, and finds how much of it the device holds.
   DriverStatus configure() {
@@ -109,6 +113,8 @@ private:
                                                {kernel.cluster, 1, 1}};
       if (cooperative)
         attributes[config.attributeCount++] = {LaunchAttribute::kCooperative, {1}};
+      else if (kernel.startsEarly)
+        attributes[config.attributeCount++] = {LaunchAttribute::kDependentLaunch, {1}};
     }
 
     LaunchAttribute attributes[2];
@@ -124,6 +130,7 @@ private:
   CudaGpu &gpu;
   void *function;
   unsigned threads, cluster, sharedBytes;
+  bool startsEarly;
   int resident = 0;
 };
 

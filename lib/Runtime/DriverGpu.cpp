@@ -22,7 +22,8 @@ namespace mlir::tile::runtime {
 constexpr int64_t kSlabBytes = int64_t{1} << 20;
 constexpr int64_t kMaxBytesFromSlab = kSlabBytes / 8;
 /// Nothing says when a stream is destroyed, so this bounds what dead streams can hold.
-constexpr int kMaxSlabs = 64;
+constexpr int kMaxSlabs = 64, kMaxScratches = 4;
+constexpr int64_t kScratchBytes = int64_t{32} << 20;
 /// What the pool may keep from the rest of the process while it is not in use.
 constexpr uint64_t kPoolKeepsBytes = uint64_t{128} << 20;
 
@@ -235,28 +236,46 @@ Result<DriverGpu::Slab *> DriverGpu::getSlab(Stream stream, bool spansGrids) {
   if (memory.failed())
     return memory.takeError();
   ++slabCount;
-  return slabs.add(*id, spansGrids, *memory, /*used=*/kSlabBytes);
+  return slabs.add(*id, spansGrids, *memory, /*used=*/kSlabBytes, /*scratch=*/nullptr);
 }
 
-/// Puts the workspaces one after another, the zeroed ones first.
-static void place(std::span<const Workspace> workspaces, std::byte *memory) {
-  for (bool zeroed : {true, false})
+/// Puts the workspaces one after another, the zeroed ones first. The others go in `scratch`, if
+/// set.
+static void place(std::span<const Workspace> workspaces, std::byte *memory,
+                  std::byte *scratch = nullptr) {
+  for (bool zeroed : {true, false}) {
+    memory = scratch && !zeroed ? scratch : memory;
     for (const Workspace &workspace : workspaces)
       if (workspace.zeroed == zeroed) {
         std::memcpy(static_cast<void *>(workspace.address), static_cast<void *>(&memory),
                     sizeof(memory));
         memory += getPaddedBytes(workspace);
       }
+  }
 }
 
-Status DriverGpu::runInSlab(Slab &slab, const Request &request, int64_t bytes) {
-  std::lock_guard lock(slab.mutex);
+Result<bool> DriverGpu::provideScratch(Slab &slab, Stream stream) {
+  if (slab.scratch)
+    return true;
+  std::lock_guard lock(mutex);
+  if (scratchCount == kMaxScratches)
+    return false;
+  RelaxedScope scope(*this);
+  Result<std::byte *> memory = allocateWorkspace(kScratchBytes, stream);
+  if (memory.failed())
+    return memory.takeError();
+  ++scratchCount;
+  slab.scratch = *memory;
+  return true;
+}
+
+Status DriverGpu::runInSlab(Slab &slab, const Request &request, int64_t bytes, std::byte *scratch) {
   if (slab.used + bytes > kSlabBytes) {
     if (DriverStatus status = common.fillAsync(slab.memory, 0, slab.used, request.stream))
       return describeFailure(status, "clear a workspace");
     slab.used = 0;
   }
-  place(request.workspaces, slab.memory + slab.used);
+  place(request.workspaces, slab.memory + slab.used, scratch);
   slab.used += bytes;
   return request.enqueue();
 }
@@ -280,12 +299,22 @@ Status DriverGpu::run(const Request &request) {
     bytes += getPaddedBytes(workspace);
     zeroedBytes += workspace.zeroed ? getPaddedBytes(workspace) : 0;
   }
-  if (bytes <= (info.hasMemoryPools ? kMaxBytesFromSlab : kSlabBytes)) {
+  int64_t most = info.hasMemoryPools ? kMaxBytesFromSlab : kSlabBytes;
+  int64_t scratchBytes = info.hasMemoryPools ? kScratchBytes : 0;
+  if (bytes <= most || (zeroedBytes <= most && bytes - zeroedBytes <= scratchBytes)) {
     Result<Slab *> slab = getSlab(request.stream, request.spansGrids);
     if (slab.failed())
       return slab.takeError();
-    if (*slab)
-      return runInSlab(**slab, request, bytes);
+    if (Slab *own = *slab) {
+      std::lock_guard lock(own->mutex);
+      if (bytes <= most)
+        return runInSlab(*own, request, bytes, /*scratch=*/nullptr);
+      Result<bool> hasScratch = provideScratch(*own, request.stream);
+      if (hasScratch.failed())
+        return hasScratch.takeError();
+      if (*hasScratch)
+        return runInSlab(*own, request, zeroedBytes, own->scratch);
+    }
   }
   return runInOwnBlock(request, bytes, zeroedBytes);
 }

@@ -47,7 +47,7 @@ struct PoolProperties {
 
 /// `CUlaunchAttribute` and `hipLaunchAttribute`.
 struct LaunchAttribute {
-  enum Id : int { kCooperative = 2, kClusterShape = 4 };
+  enum Id : int { kCooperative = 2, kClusterShape = 4, kDependentLaunch = 6 };
 
   Id id;
   alignas(8) unsigned value[16];
@@ -175,13 +175,15 @@ protected:
   unsigned mappedFlags = CommonApi::kPortableAndMapped;
 
 private:
-  /// The small workspaces of one stream. All from `used` on holds zeros, in the stream's order.
+  /// The workspaces of one stream. All `memory` from `used` on holds zeros, in the stream's order.
   struct Slab {
     unsigned long long stream;
     /// What several grids share has a slab of its own, which no single launch of theirs may clear.
     bool spansGrids;
     std::byte *memory;
     int64_t used;
+    /// For what needs no zeros, and so serves one launch after another. Null until it is needed.
+    std::byte *scratch;
     /// Held until the launch is in the stream, so that no other thread's refill can overtake it.
     std::mutex mutex;
   };
@@ -203,14 +205,16 @@ private:
   /// Null if the stream cannot have one.
   Result<Slab *> getSlab(Stream stream, bool spansGrids);
   Status run(const Request &request);
-  Status runInSlab(Slab &slab, const Request &request, int64_t bytes);
+  /// Whether the slab has its scratch, or could be given it. The caller holds the slab's mutex.
+  Result<bool> provideScratch(Slab &slab, Stream stream);
+  Status runInSlab(Slab &slab, const Request &request, int64_t bytes, std::byte *scratch);
   Status runInOwnBlock(const Request &request, int64_t bytes, int64_t zeroedBytes);
 
   /// Guards the rest, but for searches of `slabs`.
   std::recursive_mutex mutex;
   void *pool = nullptr;
   GrowingList<Slab> slabs;
-  int slabCount = 0;
+  int slabCount = 0, scratchCount = 0;
 };
 
 } // namespace mlir::tile::runtime

@@ -32,6 +32,7 @@ enum Tag : uint8_t {
   kBinaryTag = 1,
   kPtxTag = 3,
   kSimulatorTag = 5,
+  kAwaitsTag = 7,
 };
 
 constexpr std::pair<Tag, Format> kCodeTags[] = {
@@ -155,6 +156,8 @@ public:
         for (auto [tag, format] : kCodeTags)
           if (auto found = variant.codes.find(format); found != variant.codes.end())
             addRecord(tag, found->second);
+        if (!variant.codes.empty() && variant.codes.begin()->second.awaitsStream)
+          addRecord(kAwaitsTag, true);
       }
     }
   }
@@ -325,6 +328,10 @@ void Reader::readRecords(SavedKernel &kernel) {
     } else if (code != std::end(kCodeTags)) {
       if (expect(!chips.empty() && !chips.back().variants.empty()))
         readBody(body, chips.back().variants.back().codes[code->second]);
+    } else if (tag == kAwaitsTag) {
+      if (expect(!chips.empty() && !chips.back().variants.empty()))
+        for (auto &[format, each] : chips.back().variants.back().codes)
+          readBody(body, each.awaitsStream);
     } else {
       expect(tag % 2 == 1, Unknown);
     }

@@ -24,8 +24,8 @@ void visitMembers(T &value, auto &visit) {
     auto &[a, b, c, d, e, f, g] = value;
     visit(a, b, c, d, e, f, g);
   } else if constexpr (OneOf<T, Code>) {
-    auto &[a, b, c, d, e, f, g, h] = value;
-    visit(a, b, c, d, e, f, g, h);
+    auto &[a, b, c, d, e, f, g, h, i] = value;
+    visit(a, b, c, d, e, f, g, h, i);
   } else {
     auto &[a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = value;
     visit(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);

@@ -147,7 +147,7 @@ struct Packer {
 
 LogicalResult Translator::translateAssembly(Operation *op) {
   StringRef text = getText(op, "asm_string");
-  // Launches never overlap here, so there is nothing to wait for or to start.
+  // Every kernel of ours waits at its entry, and lets the next start at its end.
   if (text.starts_with("griddepcontrol.") && text.count(';') == 1)
     return translateUndefined(op);
   int64_t pack = getNumber(op, "packed_element", 1);

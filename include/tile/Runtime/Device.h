@@ -46,6 +46,8 @@ struct Code {
   /// Per thread. Known only for a binary, and else 0.
   int64_t registers = 0;
   int64_t spilledBytes = 0;
+  /// Whether it first waits for the kernel before it in the stream, and so may be launched early.
+  bool awaitsStream = false;
   /// What the compiler chose after planning the launch.
   std::vector<Note> notes;
 };

@@ -96,6 +96,8 @@ struct Chip {
   bool needsLocalBulkLoads = false;
   /// The 32-bit columns of tensor memory that the CTAs of a multiprocessor share, or 0.
   int64_t tensorColumns = 0;
+  /// Whether a kernel may start before the one ahead of it has ended, and wait for that itself.
+  bool hasDependentLaunch = false;
   /// Whether one instruction adds a word of floats atomically.
   bool hasWordAtomics = false;
   /// Whether `simt.load_transposed` exists, and whether the `simt.box_*` ops do.

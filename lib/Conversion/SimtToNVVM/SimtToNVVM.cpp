@@ -132,6 +132,12 @@ public:
                         b.getI64IntegerAttr(kTensorMapAlignment));
       kernel.setArgAttr(index, NVVMDialect::getGridConstantAttrName(), b.getUnitAttr());
     }
+
+    // No load is marked invariant, so none can move above this.
+    if (chip.hasDependentLaunch) {
+      auto entry = OpBuilder::atBlockBegin(&kernel.front());
+      NVVM::GriddepcontrolOp::create(entry, kernel.getLoc(), NVVM::GridDepActionKind::wait);
+    }
   }
 
   int64_t getStaticSharedBytes() override { return 0; }

@@ -19,6 +19,9 @@ static uint32_t getCtaRow(Thread &, const Site &) { return 0; }
 static void beginProgram(Thread &thread, const Site &) { ++thread.program; }
 static void pause(Thread &thread, const Site &) { thread.yield(); }
 
+/// Kernels run one after another here.
+static void awaitEarlierKernels(Thread &, const Site &) {}
+
 void repeatLoop(Thread &thread, const Site &) {
   constexpr uint32_t kIterationsPerYield = 1024;
   if (++thread.iterations % kIterationsPerYield == 0)
@@ -161,6 +164,7 @@ std::optional<Model> findLaneModel(llvm::StringRef name) {
       .Case("llvm.donothing", beginProgram)
       .Case("llvm.amdgcn.wave.id", getWarpId)
       .Cases({"llvm.nvvm.nanosleep", "llvm.amdgcn.s.sleep"}, pause)
+      .Case("llvm.nvvm.griddepcontrol.wait", awaitEarlierKernels)
       .StartsWith("llvm.nvvm.setmaxnreg.", setRegisters)
       .Case("llvm.nvvm.shfl.sync.idx.i32", Model(shuffle, {.form = kIndex}))
       .Case("llvm.nvvm.shfl.sync.bfly.i32", Model(shuffle, {.form = kButterfly}))

@@ -162,8 +162,8 @@ TEST_P(Driver, WorkspacesAreFreshOnEveryLaunchFromAnyThreadAndStream) {
   ASSERT_EQ(describe(gpu->synchronize()), "ok");
   EXPECT_EQ(cleanRuns, kThreads * kLaunches);
   EXPECT_EQ(kernel.generated.size(), 1);
-  // No more than a slab for each stream is left.
-  EXPECT_LE(getDriver()->allocations.size(), 2);
+  // No more than a slab and a scratch for each stream are left.
+  EXPECT_LE(getDriver()->allocations.size(), 4);
 }
 
 TEST_P(Driver, WorkspacesAreFreshOnEveryReplayEvenOfAFirstLaunch) {
@@ -272,6 +272,39 @@ TEST_F(Cuda, ManyStreamsHoldBoundedMemory) {
   ASSERT_EQ(describe(gpu->synchronize()), "ok");
   EXPECT_EQ(cleanRuns, 70);
   EXPECT_EQ(getDriver()->allocations.size(), 64);
+}
+
+TEST_F(Cuda, LargeWorkspacesThatNeedNoZerosShareABoundedScratch) {
+  Recipe recipe = kWorking;
+  recipe.body = "%m = arith.constant 1048576 : i64\n"
+                "%any = tile.workspace [%m] : !tile.array<?xi8>\n"
+                "%zeros = tile.workspace [%n] zeroed : !tile.array<?xi8>";
+  PlannedKernel kernel(recipe);
+  checkWorkspaces();
+  for (int k = 0; k < 10; ++k)
+    ASSERT_EQ(kernel.launch({int64_t{64}}, getGpu(), getStream(1)), "ok");
+  ASSERT_EQ(describe(gpu->synchronize()), "ok");
+  EXPECT_EQ(getDriver()->fills, 1);
+  EXPECT_EQ(getDriver()->launches.front().parameters[1],
+            getDriver()->launches.back().parameters[1]);
+
+  for (int k = 2; k <= 6; ++k)
+    ASSERT_EQ(kernel.launch({int64_t{64}}, *gpu, getStream(k)), "ok");
+  ASSERT_EQ(describe(gpu->synchronize()), "ok");
+  EXPECT_EQ(cleanRuns, 15);
+  // A slab for each stream, and a scratch for the first four.
+  EXPECT_EQ(getDriver()->allocations.size(), 6 + 4);
+}
+
+TEST_F(Cuda, StartsEarlyOnlyCodeThatWaitsAndOnlyWhereGraphsCanHoldThat) {
+  for (auto [awaits, version] : {std::pair(true, 12030), {false, 13000}, {true, 12020}}) {
+    getDriver()->cudaVersion = version;
+    gpu = nullptr;
+    Recipe recipe = kPlain;
+    recipe.code.awaitsStream = awaits;
+    ASSERT_EQ(PlannedKernel(recipe).launch({int64_t{1}}, getGpu()), "ok");
+    EXPECT_EQ(getDriver()->launches.back().startsEarly, version == 12030);
+  }
 }
 
 TEST_F(Cuda, OptsIntoLargeSharedMemoryAndClusters) {

@@ -320,11 +320,12 @@ TEST(Launch, RefusesATensorMapThatNoEngineHas) {
 }
 
 TEST(Serialization, RefusesTooFewOrTooManyBytes) {
-  Code code{"image", "k", 128, 2, 4096, 40, 8, {{"note", {{"file", 3, 4}}}}}, copy;
+  Code code{"image", "k", 128, 2, 4096, 40, 8, true, {{"note", {{"file", 3, 4}}}}}, copy;
   std::string bytes = serialize(code);
   ASSERT_TRUE(deserialize(bytes, copy));
   EXPECT_EQ(copy.bytes, "image");
   EXPECT_EQ(copy.spilledBytes, 8);
+  EXPECT_TRUE(copy.awaitsStream);
   EXPECT_EQ(copy.notes, code.notes);
   for (size_t size = 0; size < bytes.size(); ++size)
     EXPECT_FALSE(deserialize(bytes.substr(0, size), copy));

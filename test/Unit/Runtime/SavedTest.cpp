@@ -131,6 +131,18 @@ TEST(SavedFile, KeepsVersionOne) {
   EXPECT_EQ(reseal(kFrozen), kFrozen);
 }
 
+TEST(SavedFile, KeepsWhetherCodeWaitsInARecordThatVersionOneSkips) {
+  SavedKernel sample = makeSample();
+  for (auto &[format, code] : sample.chips[0].variants[0].codes)
+    code.awaitsStream = true;
+  EXPECT_EQ(writeSavedKernel(sample), addRecord("\x07\x01\x01"));
+  for (bool awaits : {false, true}) {
+    Result<SavedKernel> kernel = readSavedKernel(awaits ? writeSavedKernel(sample) : kFrozen, "k");
+    for (auto &[format, code] : kernel->chips[0].variants[0].codes)
+      EXPECT_EQ(code.awaitsStream, awaits);
+  }
+}
+
 TEST(SavedFile, KeepsVersionTwo) {
   std::string frozen = readFrozen("every-field-2.twk");
   EXPECT_EQ(llvm::toHex(writeSavedKernel(makeSequence())), llvm::toHex(frozen));

@@ -35,6 +35,8 @@ static standin::Launch describe(const CUlaunchConfig &config, CUfunction functio
       launch.cluster = shape.x;
     if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
       launch.cooperative = attribute.value.cooperative;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      launch.startsEarly = attribute.value.programmaticStreamSerializationAllowed;
   }
   return launch;
 }

@@ -47,6 +47,7 @@ struct Launch {
   /// The first 8 bytes of each parameter.
   std::vector<int64_t> parameters;
   int device = -1;
+  bool startsEarly = false;
 };
 
 struct TensorMap {
