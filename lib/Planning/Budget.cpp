@@ -3,8 +3,10 @@
 #include "tile/Planning/Budget.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Registers.h"
+#include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 
 using namespace mlir;
@@ -12,7 +14,8 @@ using namespace mlir::tile;
 
 /// The fewest that `setmaxnreg` allows. A producer's scalars are mostly in uniform registers.
 static constexpr int64_t kProducerRegisters = 24;
-/// An issuer's descriptors pass through other registers on their way there, and so do quotients.
+/// An issuer's descriptors pass through other registers on their way there, and so do quotients
+/// and the counters of deep loops.
 static constexpr int64_t kBusyRegisters = 40;
 
 Budget::Budget(const Machine &machine, bool isProducerBusy) {
@@ -38,17 +41,25 @@ Budget::Budget(const Machine &machine, bool isProducerBusy) {
 }
 
 Budget Budget::of(RolesOp roles) {
-  constexpr int64_t kMostDivisions = 2;
-  int64_t divisions = 0;
+  constexpr int64_t kMostDivisions = 2, kMostLoops = 2;
+  int64_t divisions = 0, depth = 0;
   roles.getProducer().walk([&](Operation *op) {
     using namespace arith;
     if (isa<DivOp, CeilDivOp, ModOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp>(op) &&
         !matchPattern(op->getOperand(1), m_Constant()))
       ++divisions;
+    int64_t loops = 0;
+    while ((op = op->getParentOfType<scf::ForOp>()))
+      depth = std::max(depth, ++loops);
   });
   Machine machine = Machine::of(roles);
   Budget busy(machine, /*isProducerBusy=*/true);
-  if (divisions > kMostDivisions &&
+  // Alone, a producer's counters stay uniform; with three CTAs, the consumers have none to give.
+  if (divisions <= kMostDivisions && (depth <= kMostLoops || machine.residentCtas != 2))
+    return Budget(machine);
+  // Products in registers read their operands as they go, which the estimate does not know.
+  bool isGrouped = roles.walk([](MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  if (!isGrouped ||
       getPeakRegisters(roles, machine.threads.perCta()) + kScalarRegisters <= busy.registers)
     return busy;
   return Budget(machine);

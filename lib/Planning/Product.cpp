@@ -119,15 +119,35 @@ static std::optional<Layout> spreadOverLanes(const Layout &fragment, ProductShap
   return layout;
 }
 
-/// A warp's share of a product without matrix units: a few neighbouring columns for each lane.
-static Layout getScalarFragment(ProductShape shape, Threads threads) {
-  shape = {roundUp(shape.m), roundUp(shape.n), shape.k};
-  int64_t perThread = shape.m * shape.n / threads.perCta() / threads.ctas;
-  int64_t vector = std::clamp<int64_t>(perThread / 2, 1, std::min<int64_t>(4, shape.n));
-  int64_t columns = std::min(shape.n, 8 * vector);
-  int64_t rows = std::min(shape.m, threads.lanes * vector / columns);
-  columns = std::min(shape.n, threads.lanes * vector / rows);
-  return Layout::blocked({rows, columns}, {1, 0}, vector, {threads.lanes, 1, 1});
+/// A warp's share of a product without matrix units. A lane has neighbours only where it can read
+/// them as one word: elsewhere they would put the lanes' words in the same banks.
+///
+/// Shared memory serves twice as many lanes at once if they read in pairs. So the first lane bit
+/// takes rows and the second columns, which pairs them for both operands.
+static Layout getScalarFragment(ProductShape shape, Threads threads, ProductOptions options) {
+  std::array<int64_t, 2> whole = {roundUp(shape.m), roundUp(shape.n)}, own = {1, 1};
+  int64_t perThread = whole[0] * whole[1] / threads.perCta() / threads.ctas;
+  SmallVector<std::tuple<Level, unsigned, int64_t>> steps;
+  auto grow = [&](Level level, unsigned axis) {
+    steps.emplace_back(level, axis, own[axis]);
+    own[axis] *= 2;
+  };
+  for (Side side : {kRight, kLeft})
+    while (options.runsAcross[side] && own[side] < std::min<int64_t>(4, whole[side]) &&
+           4 * own[0] * own[1] <= perThread)
+      grow(Level::Register, side);
+  constexpr unsigned kLaneAxes[] = {0, 1, 1, 1, 0, 0};
+  for (unsigned axis : ArrayRef(kLaneAxes).take_front(llvm::Log2_64(threads.lanes))) {
+    axis = own[axis] < whole[axis] ? axis : 1 - axis;
+    if (own[axis] < whole[axis])
+      grow(Level::Lane, axis);
+    else
+      steps.emplace_back(Level::Lane, axis, 0);
+  }
+  Layout fragment(own);
+  for (auto [level, axis, step] : steps)
+    fragment[level].append(step << fragment.getAxisShift(axis));
+  return fragment;
 }
 
 /// Instructions are chosen before the producer is, so they leave room for one.
@@ -180,7 +200,8 @@ ProductPlan tile::planProduct(ProductShape shape, MatrixInput input, const Machi
   }
   if (best)
     return *best;
-  return {std::nullopt, spreadFragment(getScalarFragment(shape, threads), shape, threads, false)};
+  return {std::nullopt,
+          spreadFragment(getScalarFragment(shape, threads, options), shape, threads, false)};
 }
 
 static MatrixInput getInput(DotOp dot) {

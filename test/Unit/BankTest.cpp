@@ -1,4 +1,4 @@
-// The bank conflicts of compiled products and conversions on AMD's chips, counted lane by lane.
+// The bank conflicts of compiled products and conversions, counted lane by lane.
 
 #include "Simulator/Harness.h"
 #include "mlir/Parser/Parser.h"
@@ -125,6 +125,16 @@ TEST(Banks, ProductsOnAmdHaveNoConflicts) {
       }
     }
   }
+}
+
+TEST(Banks, MultiplyAddsOnNvidiaHaveNoConflicts) {
+  MLIRContext context(sim::getRegistry(), MLIRContext::Threading::DISABLED);
+  for (StringRef chip : {"sm_80", "sm_90a"})
+    for (auto [side, unitAxis] : {std::pair(64, 0), {64, 1}, {128, 0}, {128, 1}}) {
+      SCOPED_TRACE(llvm::formatv("{0} {1}x{1}, unit axis {2}", chip, side, unitAxis).str());
+      expectNoConflicts(context, *findChip(chip),
+                        llvm::formatv(kProduct, "f32", "f32", side, 32, unitAxis));
+    }
 }
 
 TEST(Banks, ConversionsOnAmdHaveNoConflictsWhereBothSidesHoldAWholeChunk) {

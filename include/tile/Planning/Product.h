@@ -17,7 +17,7 @@ inline unsigned getDepthAxis(Side side) { return 1 - side; }
 /// The longest run of fp8 products that may use the hardware's narrower sum.
 inline constexpr int64_t kMaxFp8Run = 128;
 
-/// The depth that one iteration of a product without matrix units takes.
+/// The least depth that one iteration of a product without matrix units takes.
 inline constexpr int64_t kScalarDepth = 4;
 
 struct ProductShape {
@@ -48,6 +48,8 @@ struct ProductOptions {
   bool deepest = false;
   /// Whether the products in tensor memory are those of a pair of CTAs. All of a kernel's agree.
   bool paired = false;
+  /// For each side, whether its buffer has neighbours along the rows or columns of the result.
+  std::array<bool, 2> runsAcross = {false, true};
 };
 
 /// Whether an operand is of an 8-bit type that is only for storage, and so has to be widened.

@@ -91,7 +91,7 @@ tile.kernel @so_is_one_that_changes_before_the_product() {
 tile.kernel @ieee_floats_take_multiply_adds(%v: f32) {
   tile.grid () in () {
     // CHECK: scf.for
-    // CHECK: tile.dot %{{[0-9]+}}, %{{[0-9]+}}, %{{[a-z0-9]+}} : tensor<64x4xf32
+    // CHECK: tile.dot %{{[0-9]+}}, %{{[0-9]+}}, %{{[a-z0-9]+}} : tensor<64x16xf32
     %a = tile.splat %v : !sum
     %c = tile.dot %a, %a, %a : !sum, !sum -> !sum
     tile.print ["", ""], %c : !sum

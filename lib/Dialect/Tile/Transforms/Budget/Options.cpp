@@ -35,7 +35,7 @@ namespace {
 
 struct Sizes {
   int64_t largest = 1;
-  /// The most sums of one product, and the fewest rows.
+  /// The most registers that one product's sums take, and the fewest rows.
   int64_t sums = 0, rows = kMaxTileElements;
   /// The most sums of a product whose operands a grouped instruction takes.
   int64_t groupedSums = 0;
@@ -51,7 +51,7 @@ struct Sizes {
       // Warps share out the rows, padding and all.
       ArrayRef<int64_t> matrix = dot.getType().getShape().take_back(2);
       int64_t count = roundUp(matrix[0]) * matrix[1];
-      sums = std::max(sums, count);
+      sums = std::max(sums, count * getElementBytes(dot.getType()) / 4);
       if (getElementBytes(dot.getA().getType()) <= 2)
         groupedSums = std::max(groupedSums, count);
       rows = std::min(rows, roundUp(matrix[0]));

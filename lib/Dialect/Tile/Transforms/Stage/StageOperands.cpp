@@ -128,6 +128,8 @@ private:
     }
     for (Operand &operand : operands)
       chooseRoute(operand, dot, plan);
+    if (!plan.instruction)
+      plan = followBuffers(operands, dot);
     if (machine.chip.hasTensorMover && plan.instruction)
       chooseMover(operands, plan);
     if (!reserveSpace(operands, dot)) {
@@ -226,6 +228,22 @@ private:
       operand.bufferType = getBufferType(operand, plan);
     if (operand.route == Operand::Copied && plan.isGrouped())
       shareTranspose(operand);
+  }
+
+  /// Without an instruction, the threads' shares are free to suit the buffers.
+  ProductPlan followBuffers(MutableArrayRef<Operand> operands, DotOp dot) const {
+    ProductOptions options;
+    for (Operand &operand : operands)
+      if (operand.isStaged()) {
+        const Layout &buffer = operand.bufferType.getLayout().getValue();
+        const LinearMap &offsets = buffer[Level::Offset];
+        options.runsAcross[operand.side] =
+            offsets.size() != 0 && (offsets[0] & buffer.getAxisMask(operand.side)) != 0;
+      }
+    ProductPlan plan = planProduct(dot, machine, options);
+    for (Operand &operand : operands)
+      chooseRoute(operand, dot, plan);
+    return plan;
   }
 
   /// The first op with this property among those from which `tile` is computed element by element.
@@ -466,6 +484,11 @@ private:
     return rewriter.createOrFold<CastOp>(loc, withElementType(value.getType(), wide), value);
   }
 
+  /// In a longer step, the assembler hides more reads behind the multiply-adds before them.
+  static int64_t getScalarStep(int64_t depth) {
+    return std::clamp(getEvenPart(depth) / 4, kScalarDepth, 4 * kScalarDepth);
+  }
+
   /// Takes staged operands a few steps at a time, so that they need few registers.
   Value multiplyInRegisters(DotOp dot, MutableArrayRef<Operand> operands, Value acc,
                             const ProductPlan &plan) {
@@ -473,7 +496,7 @@ private:
     int64_t depth = dot.getA().getType().getDimSize(1);
     int64_t step = depth;
     if (operands[kLeft].isStaged() && operands[kRight].isStaged() && dot.getScales().empty())
-      step = std::min(depth, plan.instruction ? 2 * plan.instruction->k : kScalarDepth);
+      step = std::min(depth, plan.instruction ? 2 * plan.instruction->k : getScalarStep(depth));
     auto multiply = [&](Value start, int64_t size, Value sum) -> Value {
       Value a = getRegisters(operands[kLeft], start, size, plan);
       Value b = getRegisters(operands[kRight], start, size, plan);
