@@ -235,6 +235,24 @@ static std::pair<unsigned, int64_t> getLeadingRun(const Layout &layout) {
   return {1, 1};
 }
 
+/// Whether the access is to one row, and starts a remainder of `word` before some position. That is
+/// how a kernel reaches the words of a row that does not start at one.
+static bool stepsBackToWord(AccessOpInterface access, const AxisIndex &span, int64_t word) {
+  auto findOp = [](Value value) {
+    while (isa_and_nonnull<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(value.getDefiningOp()))
+      value = value.getDefiningOp()->getOperand(0);
+    return value.getDefiningOp();
+  };
+  auto difference = dyn_cast_or_null<arith::SubIOp>(findOp(span.value));
+  Operation *step = difference ? findOp(difference.getRhs()) : nullptr;
+  APInt divisor;
+  return isa_and_nonnull<ModOp, arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(step) &&
+         matchPattern(step->getOperand(1), m_ConstantInt(&divisor)) &&
+         (divisor.getSExtValue() + (isa<arith::AndIOp>(step) ? 1 : 0)) % word == 0 &&
+         ShapedType::getNumElements(getTileShape(access.getTileType())) == span.size &&
+         llvm::none_of(access.getIndices().getTypes(), llvm::IsaPred<TensorType>);
+}
+
 Vectorization Alignment::getVectorization(AccessOpInterface access) const {
   ArrayType type = access.getArray().getType();
   int64_t elementBytes = getElementBytes(type);
@@ -254,6 +272,11 @@ Vectorization Alignment::getVectorization(AccessOpInterface access) const {
   }
   if (index.kind != AxisIndex::Span)
     return {};
+
+  if (int64_t word = kMaxVectorBytes / elementBytes; known.strideBytes < kMaxVectorBytes &&
+                                                     !type.getShared() &&
+                                                     stepsBackToWord(access, index, word))
+    return {index.tileAxis, std::min(word, getEvenPart(index.size))};
 
   // No word is part padding.
   int64_t width = std::clamp<int64_t>(known.strideBytes / elementBytes, 1, getEvenPart(index.size));

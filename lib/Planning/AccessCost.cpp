@@ -134,7 +134,7 @@ AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, con
   if (isa<AtomicOp>(*access) && !(chip.hasWordAtomics && onlyAdds(access)))
     vectorization.width = 1;
   ArrayRef<int64_t> shape = getTileShape(access.getTileType());
-  SmallVector<unsigned> order(llvm::reverse(llvm::seq<unsigned>(shape.size())));
+  order = llvm::to_vector(llvm::reverse(llvm::seq<unsigned>(shape.size())));
   llvm::sort(order, [&](unsigned a, unsigned b) {
     return std::tuple(shape[a] == 1, a != vectorization.tileAxis, b) <
            std::tuple(shape[b] == 1, b != vectorization.tileAxis, a);
@@ -161,11 +161,11 @@ AccessCost::AccessCost(AccessOpInterface access, const Alignment &alignment, con
   int64_t ctas = requiredCtas ? int64_t{1} << requiredCtas->rank() : threads.ctas;
   int64_t perThread = static_cast<int64_t>(
       llvm::bit_floor<uint64_t>(ShapedType::getNumElements(shape) / ctas / threads.perCta()));
-  int64_t vector = std::clamp<int64_t>(perThread, 1, vectorization.width);
-  preferred = requiredCtas ? Layout::blocked(shape, order, vector, threads, *requiredCtas)
-                           : Layout::blocked(shape, order, vector, threads);
-  if (auto copy = dyn_cast<CopyOp>(*access); copy && vector > 1)
-    gatherForBuffer(preferred, copy, vector, elementBytes);
+  word = std::clamp<int64_t>(perThread, 1, vectorization.width);
+  preferred = requiredCtas ? Layout::blocked(shape, order, word, threads, *requiredCtas)
+                           : Layout::blocked(shape, order, word, threads);
+  if (auto copy = dyn_cast<CopyOp>(*access); copy && word > 1)
+    gatherForBuffer(preferred, copy, word, elementBytes);
 }
 
 double AccessCost::getDirectCost(const Layout &layout) const {
@@ -189,12 +189,21 @@ double AccessCost::getDirectCost(const Layout &layout) const {
 }
 
 std::pair<Layout, double> AccessCost::plan(const Layout &layout) const {
-  double converting = getDirectCost(preferred) + getConversionCost(layout, preferred, elementBytes);
+  auto through = [&](const Layout &other) {
+    return std::pair(other, getDirectCost(other) + getConversionCost(layout, other, elementBytes));
+  };
+  std::pair<Layout, double> converting = through(preferred);
   if (requiredCtas && layout[Level::Cta] != *requiredCtas)
-    return {preferred, converting};
+    return converting;
+  // If each CTA keeps its part, none waits for another.
+  if (!requiredCtas && layout[Level::Cta] != preferred[Level::Cta])
+    converting = std::min(converting,
+                          through(Layout::blocked(layout.getShape(), order, word,
+                                                  layout.getThreads(), layout[Level::Cta])),
+                          llvm::less_second());
   // A conversion would only go through shared memory once more.
   double direct = getDirectCost(layout);
-  if (isShared || direct <= converting)
+  if (isShared || direct <= converting.second)
     return {layout, direct};
-  return {preferred, converting};
+  return converting;
 }

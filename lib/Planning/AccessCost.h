@@ -49,6 +49,9 @@ private:
   bool movesMatrices;
   /// For an access that a warp's lanes could make together, byte offsets with the buffer's rows.
   std::optional<LinearMap> rowOffsets;
+  /// The order of the axes in memory and the word's elements, from which `preferred` is made.
+  SmallVector<unsigned> order;
+  int64_t word;
   Layout preferred;
 };
 

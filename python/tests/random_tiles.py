@@ -133,6 +133,9 @@ class RandomTiles:
         if self.tidy():
             s = self.pick(self.scope.scalars)
             return self.pick([0, self.random.randrange(blocks) * size, f"{s} % {blocks} * {size}"])
+        if self.chance(0.1):
+            # A step back by a remainder, with which a row is moved in words wherever it starts.
+            return f"{self.pick([0, 0, size])} - {self.scalar()} % {self.pick([8, 16])}"
         if self.scope.arrays and self.chance(0.15):
             # Next to an extent, where a proof that a bounds test is needless can be off by one.
             return f"{self.extent()} - {size + self.pick([0, 0, -1, 1])}"

@@ -30,6 +30,7 @@ def test_nibbles(run, kind):
 def test_every_storage_float_widens_exactly(run, dtype):
     x = from_bits(np.arange(256), dtype)
     agree(run, lambda m, t: t.astype(m.float32), x)
+    check(run, lambda m, t: t.astype(m.bfloat16), x.astype("f4").astype(tw.bfloat16), x)
     check(run, lambda m, t: m.sort(t).astype(m.float64), np.sort(x.astype("f8")), x)
 
 

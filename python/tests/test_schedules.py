@@ -269,6 +269,53 @@ def shifted(x, y, shift):
         y[tw.span(i * 1024, 1024)] = v
 
 
+@tw.kernel
+def stepped_rows(x, y, sums, first):
+    for i in tw.grid(len(x)):
+        n = tw.span(-((first + i * x.shape[1]) % 8), 1024)
+        row = tw.load(x, (i, n), fill=100)
+        y[i, n], sums[i] = row + 1, tw.sum(row)
+
+
+# The last is wrong about where the rows start, which may only cost speed.
+@pytest.mark.parametrize("offset, first", [(0, 0), (3, 3), (3, 0)])
+@pytest.mark.parametrize("length", [1, 5, 13, 1001, 1016, 1030])
+def test_a_row_that_steps_back_to_a_word(run, target, length, offset, first):
+    source, memory = whole(9 * length + 16, "float16"), np.zeros(9 * length + 16, "float16")
+    x, y = (array[offset : offset + 9 * length].reshape(9, length) for array in (source, memory))
+    sums, expected = np.zeros(9, "float32"), memory.copy()
+    run(stepped_rows, x, y, sums, first, num_warps=1)
+    for i, row in enumerate(x.astype("f8")):
+        held = row[: 1024 - (first + i * length) % 8]
+        expected[offset + i * length :][: len(held)] = held + 1
+        assert sums[i] == held.sum() + 100 * (1024 - len(held))
+    np.testing.assert_array_equal(memory, expected)
+    if length % 8 and length > 1:
+        text = said(stepped_rows, "row = ", x, y, sums, first, target=target)
+        assert "reads 16-byte words where its start has stepped back" in text
+
+
+@hopper
+def test_a_pair_keeps_its_producer_if_the_result_is_column_major(run, target):
+    a, b = matrix(300, 136, "float16"), matrix(136, 170, "float16", "F", 1)
+    c = matrix(300, 170, "float16", "F")
+    run(matmul, a, b, c, 256, 160, 64, num_ctas=2)
+    check(c, product(a, b))
+    text = notes(matmul, a, b, c, 256, 160, 64, num_ctas=2, target=target)
+    assert re.search(BY_TMA, text) and "across CTAs" not in text
+
+
+@pytest.mark.targets("sm_90a", "sm_80")
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_multiply_adds_read_whole_words_of_either_order(run, target, orders):
+    a, b = matrix(130, 70, "float32", orders[0]), matrix(70, 140, "float32", orders[1], 1)
+    c = matrix(130, 140, "float32")
+    run(matmul, a, b, c, 128, 128, 32)
+    check(c, product(a, b))
+    text = matmul.options(target=target).compile(a, b, c, 128, 128, 32).text("asm")
+    assert "ld.shared.v4" in text and not re.search(r"ld\.shared\.[bf]32", text)
+
+
 def test_remarks_on_words_are_true():
     x, y = np.zeros(4096, "float16"), np.zeros(2048, "float16")
     assert "only where its start is aligned" in said(shifted, "v = ", x, y, 1)

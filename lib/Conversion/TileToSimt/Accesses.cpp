@@ -42,18 +42,53 @@ static Registers branchOnEdges(Emitter &e, Addressing outer,
                   [&] { return move(outer.assumeInside(), true); });
 }
 
+/// Moves one vector, whole or not, and gives its word if it is a load.
+using MoveVector = function_ref<Registers(Addressing &, ArrayRef<unsigned>, bool)>;
+
+/// Moves all of `vectors` in each branch that a thread may take.
+static Registers moveVectors(Emitter &e, Addressing outer, ArrayRef<SmallVector<unsigned>> vectors,
+                             MoveVector move) {
+  auto moveAll = [&](Addressing at, bool isWhole) {
+    Registers words;
+    for (ArrayRef<unsigned> vector : vectors)
+      llvm::append_range(words, move(at, vector, isWhole));
+    return words;
+  };
+  if (!outer.patchesCuts())
+    return branchOnEdges(e, outer, moveAll);
+
+  // The CTAs of a program wait for its slowest thread, so the cut words follow the whole ones at
+  // once, and no thread waits for memory twice.
+  auto moveAndPatch = [&] {
+    Registers words = moveAll(outer.skipCutWords(), true);
+    auto patch = [&] {
+      Registers patched;
+      for (auto [number, vector] : llvm::enumerate(vectors)) {
+        Addressing at = outer;
+        Registers old = words.empty() ? Registers() : Registers{words[number]};
+        llvm::append_range(patched,
+                           e.choose(
+                               at.isWordCut(vector.front()),
+                               [&] { return move(at, vector, false); }, [&] { return old; }));
+      }
+      return patched;
+    };
+    return e.choose(outer.isCut(), patch, [&] { return words; });
+  };
+  return e.choose(outer.isScattered(), [&] { return moveAll(outer, false); }, moveAndPatch);
+}
+
 static Registers load(Emitter &e, const Addressing &outer, Type element, Value fill) {
   auto vectors = outer.getVectors(outer.getVectorWidth());
   llvm::erase_if(vectors, [&](ArrayRef<unsigned> vector) {
     return outer.getOriginal(vector.front()) != vector.front();
   });
   // The branches hand on packed words, so that none has to wait for its loads.
-  Registers words = branchOnEdges(e, outer, [&](Addressing at, bool isWhole) -> Registers {
-    return llvm::map_to_vector(vectors, [&](ArrayRef<unsigned> vector) {
-      return isWhole ? at.loadWord(vector.front(), element, std::ssize(vector), fill)
-                     : e.pack(loadElements(e, at, vector, element, fill));
-    });
-  });
+  Registers words = moveVectors(
+      e, outer, vectors, [&](Addressing &at, ArrayRef<unsigned> vector, bool isWhole) -> Registers {
+        return {isWhole ? at.loadWord(vector.front(), element, std::ssize(vector), fill)
+                        : e.pack(loadElements(e, at, vector, element, fill))};
+      });
   Registers values(outer.getLayout().getRegisterCount());
   for (auto [vector, word] : llvm::zip(vectors, words))
     for (auto [reg, value] : llvm::zip(vector, e.unpack(word, element)))
@@ -87,11 +122,14 @@ static Replacements lowerStore(StoreOp op, Operands<StoreOp> in, Emitter &e) {
     return {};
   }
   Value writer = isWriter(e, op, outer.getLayout());
-  branchOnEdges(e, outer, [&](Addressing at, bool isWhole) -> Registers {
-    for (ArrayRef<unsigned> vector : at.getVectors(isWhole ? at.getVectorWidth() : 1))
-      at.store(vector.front(), pickRegisters(in.getValue(), vector), writer);
-    return {};
-  });
+  moveVectors(e, outer, outer.getVectors(outer.getVectorWidth()),
+              [&](Addressing &at, ArrayRef<unsigned> vector, bool isWhole) -> Registers {
+                for (size_t step = isWhole ? vector.size() : 1; !vector.empty();
+                     vector = vector.drop_front(step))
+                  at.store(vector.front(), pickRegisters(in.getValue(), vector.take_front(step)),
+                           writer);
+                return {};
+              });
   return {};
 }
 

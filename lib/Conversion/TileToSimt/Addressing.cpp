@@ -27,7 +27,8 @@ Type tile::getOffsetType(AccessOpInterface access) {
 
 Addressing::Addressing(Emitter &e, AccessOpInterface access, ValueRange array,
                        ArrayRef<ValueRange> indices, ValueRange mask)
-    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())), base(array.front()),
+    : e(e), access(access), layout(e.machine.getLayout(access.getTileType())),
+      arrayBase(array.front()), base(arrayBase),
       elementBytes(getElementBytes(access.getTileType())), offsetType(getOffsetType(access)),
       isBuffered(access->hasAttr(kNearAttr)) {
   if (auto axis = access->getAttrOfType<IntegerAttr>(kContiguousAttr))
@@ -332,7 +333,8 @@ Value Addressing::countLive(unsigned reg, int64_t width) {
   Value count = e.i32(width);
   if (width > 1 && axes[*contiguous].toEnd && !access->hasAttr(kWholeWordsAttr))
     count = e.min(e.add(axes[*contiguous].toEnd, -getStep(axes[*contiguous], reg)), count);
-  if (width > 1 && gathersWords() && !access->hasAttr(kWholeWordsAttr)) {
+  if (width > 1 && gathersWords() && !axes[*contiguous].index.belowExtent &&
+      !access->hasAttr(kWholeWordsAttr)) {
     Value extent = axes[*contiguous].extent;
     Value left = e.sub(extent, e.resize(getGathered(axes[*contiguous], reg), offsetType));
     count = e.resize(e.min(left, e.integer(offsetType, width)), count.getType());
@@ -341,20 +343,46 @@ Value Addressing::countLive(unsigned reg, int64_t width) {
   return live ? e.select(live, count, e.i32(0)) : count;
 }
 
+bool Addressing::testsAddress() const {
+  return vectorWidth > 1 && access->hasAttr(kTestAlignmentAttr) && !gathersWords() &&
+         !access->hasAttr(kWholeWordsAttr);
+}
+
 Value Addressing::isMisaligned() {
   if (vectorWidth == 1 || !access->hasAttr(kTestAlignmentAttr))
     return {};
-  Value address = e.create<LLVM::PtrToIntOp>(e.builder.getI32Type(), base);
-  Value start = e.i32(0);
-  for (Value own : gathersWords() ? getWordStarts() : Registers(axes[*contiguous].values))
-    start = e.bitOr(start, e.resize(own, start.getType()));
-  Value low =
-      e.bitAnd(e.bitOr(address, e.mul(start, elementBytes)), (vectorWidth * elementBytes) - 1);
-  return e.compare(CmpIPredicate::ne, low, 0);
+  Value address = e.create<LLVM::PtrToIntOp>(e.builder.getI32Type(), arrayBase);
+  auto isOff = [&](Value bytes) {
+    return e.compare(CmpIPredicate::ne, e.bitAnd(bytes, (vectorWidth * elementBytes) - 1), 0);
+  };
+  if (testsAddress()) {
+    for (const Axis &axis : axes)
+      if (axis.index.kind != AxisIndex::Gather)
+        address = e.add(address, e.mul(e.mul(e.resize(axis.values.front(), address.getType()),
+                                             e.resize(axis.stride, address.getType())),
+                                       elementBytes));
+    return isOff(address);
+  }
+  Registers starts = gathersWords() ? getWordStarts() : Registers(axes[*contiguous].values);
+  Value start = e.resize(starts.front(), address.getType());
+  // In a loop, the distances between words seldom change, and are then tested before it.
+  Value distances = e.i32(0);
+  for (Value own : llvm::drop_begin(starts))
+    distances = e.bitOr(distances, e.resize(e.sub(own, starts.front()), start.getType()));
+  return isOff(e.bitOr(address, e.mul(e.bitOr(start, distances), elementBytes)));
+}
+
+Value Addressing::isCutAt(Value distance) {
+  // The thread holds the position if the distance to it is one of its steps.
+  int64_t steps = layout.getCoordinate(layout[Level::Register].reach(), vectorAxis);
+  return e.both(e.compare(CmpIPredicate::eq, e.bitAnd(distance, ~steps), 0),
+                e.compare(CmpIPredicate::ne, e.bitAnd(distance, vectorWidth - 1), 0));
 }
 
 Value Addressing::isScattered() {
   Value scattered = isMisaligned();
+  if (testsAddress() && axes[*contiguous].toBegin && !patchesCuts())
+    scattered = e.either(scattered, isCutAt(axes[*contiguous].toBegin));
   if (vectorWidth > 1 && !mask.empty())
     for (ArrayRef<unsigned> vector : getVectors(vectorWidth))
       for (unsigned reg : vector.drop_front())
@@ -374,12 +402,34 @@ Value Addressing::isCut() {
       hasLast = e.either(hasLast, e.compare(CmpIPredicate::eq, e.resize(start, offsetType), last));
     return e.both(hasLast, e.compare(CmpIPredicate::ne, last, axis.extent));
   }
-  if (!axis.toEnd)
-    return {};
-  // The thread holds the first position out of bounds if the distance to it is one of its steps.
-  int64_t steps = layout.getCoordinate(layout[Level::Register].reach(), axis.index.tileAxis);
-  return e.both(e.compare(CmpIPredicate::eq, e.bitAnd(axis.toEnd, ~steps), 0),
-                e.compare(CmpIPredicate::ne, e.bitAnd(axis.toEnd, vectorWidth - 1), 0));
+  return e.either(axis.toEnd ? isCutAt(axis.toEnd) : Value(),
+                  patchesCuts() ? isCutAt(axis.toBegin) : Value());
+}
+
+bool Addressing::patchesCuts() const {
+  return testsAddress() && isa<LoadOp, StoreOp>(access) && axes[*contiguous].toBegin &&
+         !isBuffered && mask.empty() &&
+         ShapedType::getNumElements(getTileShape(AccessOpInterface(access).getTileType())) ==
+             axes[*contiguous].index.size;
+}
+
+Value Addressing::isWordCut(unsigned reg) {
+  const Axis &axis = axes[*contiguous];
+  Value cut;
+  for (Value distance : {axis.toBegin, axis.toEnd})
+    if (distance)
+      cut = e.either(cut, e.compare(CmpIPredicate::ult, e.add(distance, -getStep(axis, reg) - 1),
+                                    vectorWidth - 1));
+  return cut;
+}
+
+Addressing Addressing::skipCutWords() const {
+  Addressing whole = *this;
+  whole.tests.clear();
+  // A word is tested by its first position, so the end moves back to the last whole word's.
+  if (Value &toEnd = whole.axes[*contiguous].toEnd)
+    toEnd = e.add(toEnd, 1 - vectorWidth);
+  return whole;
 }
 
 Value Addressing::isOnEdge() {

@@ -64,10 +64,19 @@ public:
   /// How many elements of the vector that starts at `reg` are live, if `isScattered` is false.
   Value countLive(unsigned reg, int64_t width);
 
-  /// Whether some vector of this thread is misaligned or partly masked. Null is false.
+  /// Whether some vector of this thread is misaligned, partly masked or cut by the array's start.
+  /// Null is false.
   Value isScattered();
   /// Whether the array ends inside some vector of this thread. Null is false.
   Value isCut();
+
+  /// Whether it is one row whose ends are expected to cut words. Each such word is then moved apart
+  /// from the others, and `isCut` answers for both ends.
+  bool patchesCuts() const;
+  /// For such an access: whether an end lies inside the word at `reg`, and the same access in which
+  /// such words are not live.
+  Value isWordCut(unsigned reg);
+  Addressing skipCutWords() const;
 
   /// For an access through a buffer, without masks or gathers: whether any of the tile is out of
   /// bounds or misaligned. All threads agree, so it costs only scalar instructions. Else null.
@@ -96,7 +105,12 @@ private:
   bool gathersWords() const;
   /// The positions at which those start.
   Registers getWordStarts() const;
+  /// Whether a word is aligned if its address is, though the array may then start inside it.
+  /// Otherwise the array's address and the word's position must each be.
+  bool testsAddress() const;
   Value isMisaligned();
+  /// Whether the position at this distance from the thread's first is inside one of its words.
+  Value isCutAt(Value distance);
   Value isInTile(unsigned reg);
   Value isInBounds(const Axis &axis, Value index);
   /// In the unit and type of `threadOffset`: elements or, in a buffer, bytes.
@@ -114,7 +128,8 @@ private:
   AccessOpInterface access;
   Layout layout;
   Registers mask;
-  Value base;
+  /// The array's address, and the one from which offsets count.
+  Value arrayBase, base;
   int64_t elementBytes;
   Type offsetType;
   bool isBuffered;

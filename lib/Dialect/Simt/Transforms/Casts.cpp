@@ -4,6 +4,7 @@
 // truncated, with its last bit set if any bit was lost. Such a value is never a tie for a type with
 // at least two bits fewer, so rounding it gives what rounding the original would.
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "tile/Dialect/Simt/Transforms/Expansions.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -99,6 +100,19 @@ Value widenScale(ScalarBuilder &b, Value byte) {
   Value isEnd = b.compare(Predicate::ult, b.apply<arith::AddIOp>(byte, 1), 2);
   return b.bitcast(b.select(isEnd, b.apply<arith::OrIOp>(bits, 1 << (kF32Fraction - 1)), bits),
                    b.getF32Type());
+}
+
+/// Two of them to `bf16`, each in its half of one word.
+Value widenScalePair(ScalarBuilder &b, Value low, Value high) {
+  constexpr int64_t kBoth = 0x10001;
+  Value codes = LLVM::BitcastOp::create(
+      b, b.getI32Type(), b.join({b.resize(low, b.getI16Type()), b.resize(high, b.getI16Type())}));
+  // This is zero for the codes 0 and 255, and only then does the difference keep its bit 8.
+  Value inner = b.apply<arith::AndIOp>(b.apply<arith::AddIOp>(codes, kBoth), 0xFE * kBoth);
+  Value difference = b.apply<arith::SubIOp>(b.i32(0x100 * kBoth), inner);
+  Value ends = b.apply<arith::AndIOp>(b.apply<arith::ShRUIOp>(difference, 2), 0x40 * kBoth);
+  return LLVM::BitcastOp::create(b, VectorType::get(2, b.getBF16Type()),
+                                 b.apply<arith::OrIOp>(b.apply<arith::ShLIOp>(codes, 7), ends));
 }
 
 Value narrowInSoftware(ScalarBuilder &b, Value value, FloatType type) {
@@ -215,7 +229,9 @@ Values convert(ScalarBuilder &b, Values values, const Conversion &conversion,
 
   if (isFp8(source)) {
     transform([&](Value value) { return b.bits(value); });
-    if (hardware && !isStorageFloat(source))
+    if (isa<Float8E8M0FNUType>(source) && target.isBF16())
+      takeFrom(widenScalePair(b, values.front(), values.back()));
+    else if (hardware && !isStorageFloat(source))
       takeFrom(hardware->widen(b, b.join({values.front(), values.back()}), source));
     else
       transform([&](Value byte) { return widenInSoftware(b, byte, source); });

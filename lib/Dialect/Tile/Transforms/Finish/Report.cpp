@@ -42,6 +42,8 @@ void report(AccessOpInterface access, const Alignment &alignment) {
          << (vector ? vector.getInt() : 1) * bytes << "-byte words";
   if (!vector)
     remark << ": " << findObstacle(access, alignment);
+  else if (alignment.getAlignment(access.getArray()).strideBytes < vector.getInt() * bytes)
+    remark << " where its start has stepped back to one, and else " << bytes << " bytes at a time";
   else if (access->hasAttr(kTestAlignmentAttr))
     remark << " only where its start is aligned to them, and else " << bytes
            << " bytes at a time; `tw.require` that the start is a multiple of " << vector.getInt();

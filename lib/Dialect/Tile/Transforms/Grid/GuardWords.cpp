@@ -85,7 +85,11 @@ struct GuardWordsPass : impl::GuardWordsPassBase<GuardWordsPass> {
       int64_t width = alignment.getVectorization(access).width;
       if (access.getArray().getType().getShared() || width == 1)
         return;
-      unsigned axis = *alignment.getAlignment(access.getArray()).unitAxis;
+      // Where rows start inside words, the words at their ends are cut, whatever their length.
+      ArrayAlignment known = alignment.getAlignment(access.getArray());
+      if (known.strideBytes < width * getElementBytes(access.getTileType()))
+        return;
+      unsigned axis = *known.unitAxis;
       if (AxisIndex span = getAxisIndices(access)[axis]; !span.belowExtent)
         accesses.push_back({access, axis, span, width});
     });
