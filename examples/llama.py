@@ -108,8 +108,8 @@ class Layer(torch.nn.Module):
     def forward(self, x, positions, is_cached):
         steps = self.steps
         heads = steps.linear(steps.norm(x, self.norms[0]), self.qkv)
-        q, k, v = heads.unflatten(2, (sum(self.heads), -1)).split(self.heads, 2)
-        q, k = steps.rope(q, positions), steps.rope(k, positions)
+        qk, v = heads.unflatten(2, (sum(self.heads), -1)).split(sum(self.heads[:2]), 2)
+        q, k = steps.rope(qk, positions).split(self.heads[:2], 2)
         q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
         if is_cached:
             k, v = self.keys.index_copy_(2, positions, k), self.values.index_copy_(2, positions, v)

@@ -235,6 +235,7 @@ void bindLauncher(nb::module_ &module) {
       },
       nb::arg("name"), nb::arg("value").none());
 
+  module.def("is_current", isCurrent, nb::arg("entry"));
   module.def("record_calls", recordCalls, nb::arg("function"), nb::arg("arguments"),
              nb::arg("keywords"));
   module.def("set_traced_call", setTracedCall, nb::arg("kind"), nb::arg("function"));

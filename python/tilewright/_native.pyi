@@ -31,6 +31,9 @@ def call_untraced(
 def needs_dispatcher(arguments: tuple[object, ...], keywords: dict[str, Any]) -> bool:
     """Whether PyTorch must see an operation on these: to trace, differentiate or autocast it."""
 
+def is_current(entry: tuple[Any, ...]) -> bool:
+    """Whether all that the front end read for this entry of a kernel is unchanged."""
+
 def record_calls(
     function: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, Any]
 ) -> list[tuple[Any, tuple[object, ...], dict[str, Any]]]:

@@ -11,9 +11,19 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class _Modules:
+    """`sys.modules` as attributes. Dynamo would walk all of the dict, which its own imports change."""
+
+    def __init__(self) -> None:
+        self.__dict__ = sys.modules
+
+
+_loaded = _Modules()
+
+
 def is_dynamo_tracing() -> bool:
     """Whether `torch.compile` is reading this code, rather than Python running it."""
-    compiler = sys.modules.get("torch.compiler")
+    compiler = getattr(getattr(_loaded, "torch", None), "compiler", None)
     return compiler is not None and compiler.is_dynamo_compiling()
 
 

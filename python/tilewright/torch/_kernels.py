@@ -9,12 +9,13 @@ import inspect
 import itertools
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from .. import _native
 from .._arrays import HOST, Strided
 from .._definition import Entry
 from .._dtypes import MLIR_NAMES
@@ -37,11 +38,10 @@ _HOLE = object()
 
 class _Site(NamedTuple):
     kernel: Kernel[...]
-    # The positional and the keyword arguments, with holes.
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    # Gives the positional and the keyword arguments, from the tensors and numbers among them.
+    fill: Callable[[Sequence[Any]], tuple[tuple[Any, ...], dict[str, Any]]]
     # What the kernel was translated to, unless it was loaded from a graph.
-    entry: Entry | None = None
+    entry: Entry | None
 
 
 _sites: dict[str, _Site] = {}
@@ -56,6 +56,26 @@ def _map(function: Callable[[Any], Any], value: Any) -> Any:
         rebuild = list if isinstance(value, list) else getattr(value, "_make", tuple)
         return rebuild([_map(function, item) for item in value])
     return function(value)
+
+
+def _make_site(
+    kernel: Kernel[...], args: Any, kwargs: dict[str, Any], entry: Entry | None
+) -> _Site:
+    """The arguments have holes."""
+    first = list(itertools.takewhile(lambda x: x is _HOLE, args))
+    holes: list[Any] = []
+    _map(lambda x: holes.append(x) if x is _HOLE else None, (args, [*kwargs.values()]))
+    # Most kernels take their constants last, and nothing nested. A graph calls those quickly.
+    if len(first) == len(holes):
+        constants = args[len(first) :]
+        return _Site(kernel, lambda leaves: ((*leaves, *constants), kwargs), entry)
+
+    def fill(leaves: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        supply = iter(leaves)
+        given, named = _map(lambda x: next(supply) if x is _HOLE else x, (args, [*kwargs.values()]))
+        return given, dict(zip(kwargs, named, strict=True))
+
+    return _Site(kernel, fill, entry)
 
 
 def _fix(value: Any) -> Any:
@@ -154,7 +174,7 @@ def capture(kernel: Kernel[...], args: tuple[Any, ...], kwargs: dict[str, Any]) 
     is_kept = _is_recording()
     number = number if is_kept else next(_numbers)
     site = f"{kernel.__name__} {number} {entry.digest[:16]} {letters}"
-    _sites[site] = _Site(kernel, *holes, entry)
+    _sites[site] = _make_site(kernel, *holes, entry)
     lists: dict[str, list[Any]] = {letter: [] for letter in "wrif"}
     for letter, leaf in zip(letters, leaves, strict=True):
         if letter == "t":
@@ -183,7 +203,8 @@ def _describe(kernel: Kernel[...], entry: Entry) -> str:
 def _find_site(name: str, source: str, count: int) -> _Site:
     if name not in _sites:
         text, symbol, options = json.loads(source)
-        _sites[name] = _Site(from_mlir(text, symbol).options(**options), (_HOLE,) * count, {})
+        kernel = from_mlir(text, symbol).options(**options)
+        _sites[name] = _make_site(kernel, (_HOLE,) * count, {}, None)
     return _sites[name]
 
 
@@ -194,17 +215,9 @@ def _launch(name: str, source: str, written: Any, read: Any, integers: Any, floa
     supplies |= {"b": map(bool, whole), "t": map(torch.Tensor.item, supplies["r"])}
     leaves = [next(supplies[letter]) for letter in letters]
     site = _find_site(name, source, len(letters))
-
-    def fill(values: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        supply = iter(values)
-        args, named = _map(
-            lambda x: next(supply) if x is _HOLE else x, (site.args, [*site.kwargs.values()])
-        )
-        return args, dict(zip(site.kwargs, named, strict=True))
-
     # A global that the kernel reads has changed, and may have changed what it writes.
-    if site.entry and not site.entry.are_current():
-        _, entry, names = _translate(site.kernel, *fill(map(_stand_in, leaves)))
+    if site.entry and not _native.is_current(site.entry):
+        _, entry, names = _translate(site.kernel, *site.fill([*map(_stand_in, leaves)]))
         for leaf, letter, is_written in zip(names, letters, _find_written(entry), strict=True):
             if is_written and letter != "w":
                 raise LaunchError(
@@ -212,7 +225,7 @@ def _launch(name: str, source: str, written: Any, read: Any, integers: Any, floa
                     "when this graph was traced; trace it again"
                 )
         _sites[name] = site._replace(entry=entry)
-    site.kernel._launch(*fill(leaves))
+    site.kernel._launch(*site.fill(leaves))
 
 
 _SCHEMA = (

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch.autograd import forward_ad
 
+from .. import _native
 from .._tracing import untraced
 from ..ops._replay import replayed
 
@@ -99,6 +100,7 @@ def define(
         return *gradients, *[None] * (len(needs) - len(gradients))
 
     torch.library.register_autograd(operator, backward, setup_context=setup, lib=LIBRARY)
+    _register_shortcut(operator, replay)
     if lowered:
         for device in "cpu", "cuda":
             _register_autocast(operator, device, lowered)
@@ -111,6 +113,23 @@ def _replace_tensors(value: Any, take: Callable[[], Any]) -> Any:
     if isinstance(value, tuple | list):
         return [_replace_tensors(item, take) for item in value]
     return take() if value is _TENSOR or isinstance(value, torch.Tensor) else value
+
+
+# Tensors with these have elements only once a later kernel of the dispatcher has made them.
+_LAZY_KEYS = torch._C.DispatchKey.Negative, torch._C.DispatchKey.ZeroTensor
+
+
+def _register_shortcut(operator: Any, replay: Function) -> None:
+    """A compiled graph's calls have nothing to record, and need not enter Python a second time."""
+    for key in "AutogradCPU", "AutogradCUDA":
+        general = torch.library.get_kernel(operator, key)
+
+        def call(keys: Any, *inputs: Any, general: Any = general) -> Any:
+            if _native.needs_dispatcher(inputs, {}) or any(map(keys.has, _LAZY_KEYS)):
+                return general.call_boxed(keys, *inputs)
+            return _native.call_untraced(replay, (inputs, {}), {})
+
+        LIBRARY.impl(operator, call, key, with_keyset=True)
 
 
 def _register_autocast(operator: Any, device: str, count: int) -> None:
