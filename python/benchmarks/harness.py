@@ -51,6 +51,8 @@ class Comparison:
     host_rounds: int = 3
     # For such a contender, what makes a context that it needs. Entering that is not timed.
     surroundings: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    # The tolerance of the contenders after the first, if they are less exact.
+    peer_tolerance: float | None = None
     # Printed and saved beside the times.
     notes: dict[str, Any] = field(default_factory=dict)
 
@@ -92,7 +94,7 @@ def measure(comparison):
     for name, contender in comparison.contenders.items():
         try:
             with _surround(comparison, name):
-                _check(contender, comparison)
+                _check(contender, comparison, is_peer=name != next(iter(comparison.contenders)))
             right[name] = contender
         except Exception as error:
             errors[name] = describe(error)
@@ -119,7 +121,8 @@ def _arrays(result):
     return [result]
 
 
-def _check(contender, comparison):
+def _check(contender, comparison, is_peer):
+    tolerance = (is_peer and comparison.peer_tolerance) or comparison.tolerance
     if comparison.reset:
         comparison.reset()
     elif not callable(comparison.expected):
@@ -134,7 +137,7 @@ def _check(contender, comparison):
         actual, expected = actual.reshape(-1), expected.reshape(-1)
         for start in range(0, len(actual), CHECK_ELEMENTS):
             part = slice(start, start + CHECK_ELEMENTS)
-            _compare(_wide(actual[part]), _wide(expected[part]), comparison.tolerance, start)
+            _compare(_wide(actual[part]), _wide(expected[part]), tolerance, start)
 
 
 def _spoil(result):

@@ -27,6 +27,11 @@ def compares(tolerance):
     return Comparison(contenders, X, tolerance, host_calls=2)
 
 @benchmark()
+def trusts_peers():
+    contenders = {"ours": lambda: X * 1.001, "rough": lambda: X * 1.001}
+    return Comparison(contenders, X, 1e-4, peer_tolerance=1e-2, host_calls=2)
+
+@benchmark()
 def hangs():
     time.sleep(600)
 """
@@ -41,7 +46,7 @@ def run(tmp_path, monkeypatch, pattern, timeout):
 
 
 def test_failures_cost_only_their_own_case(tmp_path, monkeypatch):
-    results = run(tmp_path, monkeypatch, "raises|dies|compares", 120)
+    results = run(tmp_path, monkeypatch, "raises|dies|compares|trusts", 120)
     assert "ModuleNotFoundError" in results["absent"]["errors"]["case"]
     assert results["sample.raises"]["errors"] == {"case": "ValueError: no such shape"}
     assert results["sample.dies"]["errors"] == {"case": "the process died"}
@@ -52,6 +57,7 @@ def test_failures_cost_only_their_own_case(tmp_path, monkeypatch):
     assert loose["errors"] == {"idle": "AssertionError: element 0 is nan, not 0.0"}
     assert list(tight["seconds"]) == ["ours"]
     assert "FAILED rough: AssertionError: element 1 is 1.001, not 1.0" in report.row(tight)
+    assert list(results["sample.trusts_peers"]["errors"]) == ["ours"]
 
 
 def test_a_case_that_hangs_is_ended(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 import tilewright as tw
 from tilewright import ops
 from tilewright._native import TARGETS, record_calls
-from tilewright.ops import _matmul, _stream_k, _tiling
+from tilewright.ops import _matmul, _planning, _stream_k
 
 pytestmark = pytest.mark.targets(*TARGETS)
 
@@ -34,7 +34,7 @@ SPILLED_BYTES = {
     # Here it stops at 128 registers, though shared memory allows only one CTA.
     "_grouped for sm_86": 8,
     "_grouped for sm_89": 8,
-    "_microscaled for sm_120": 4,
+    "_microscaled for sm_120": 8,
 }
 
 
@@ -158,10 +158,10 @@ def test_operations(ops_on_target, target, name):
 
 
 @pytest.mark.targets("sm_90a", "sm_100a", "sm_103a")
-@pytest.mark.parametrize("dtype", _tiling.PRECISE_TILINGS)
+@pytest.mark.parametrize("dtype", _planning.PRECISE_TILINGS)
 def test_the_tilings_of_precise_products(target, dtype):
     a, b, c = zeros(3, 512, 512, dtype=dtype)
-    for tiling, _ in _tiling.PRECISE_TILINGS[dtype]:
+    for tiling in _planning.PRECISE_TILINGS[dtype]:
         for kernel, rest in (_matmul._matmul, [False]), (_stream_k.multiply_balanced, []):
             check_registers(str(kernel.options(target=target).explain(a, b.T, c, tiling, *rest)))
 

@@ -13,6 +13,8 @@ from tilewright.ops import (
     _grouped_matmul,
     _int4_matmul,
     _matmul,
+    _planning,
+    _realigning,
     _scaled_matmul,
     _stream_k,
     _tiling,
@@ -56,12 +58,7 @@ def small_gpu(monkeypatch):
     """Has small products take the tilings of large ones."""
     for module in _matmul, _scaled_matmul:
         monkeypatch.setattr(module, "find_gpu", lambda x: find_gpu(x)._replace(multiprocessors=4))
-    monkeypatch.setattr(_tiling, "LAUNCH_MICROSECONDS", 0)
-    monkeypatch.setattr(_tiling, "BYTES_PER_MICROSECOND", 1e6)
-    monkeypatch.setattr(_tiling, "MIN_BALANCING_GAIN", np.inf)
-    yield H100._replace(multiprocessors=4)
-    _tiling.choose_plan.cache_clear()
-    _tiling.is_worth_realigning.cache_clear()
+    monkeypatch.setattr(_matmul, "is_worth_realigning", lambda *_: True)
 
 
 def normal(shape, dtype, seed=0):
@@ -73,13 +70,29 @@ def close(actual, expected, tolerance=2e-2):
     np.testing.assert_allclose(actual, expected, tolerance, tolerance * (expected.std() or 1))
 
 
-@pytest.mark.targets("sm_90a")
-@pytest.mark.parametrize("tiling", dict(_tiling.WIDE_TILINGS + _tiling.SQUARE_TILINGS), ids=str)
-def test_every_tiling_of_matmul(call, tiling):
+def multiply_with(tiling):
     def multiply(a, b, c):
-        _matmul.multiply(a, b, c, tiling)
+        kernel, constants = _matmul.find_kernel(tiling)
+        kernel(a, b, c, *constants)
         return c
 
+    return multiply
+
+
+# Every height, either way round, with a third of the widths; all of them on a GPU.
+PLANNED = list(_planning.list_half_tilings(H100, (True, True)))
+HALF_TILINGS = [
+    *dict(_tiling.WIDE_TILINGS + _tiling.SQUARE_TILINGS),
+    *(pytest.param(x, marks=[pytest.mark.gpu] * (n % 3 > 0)) for n, x in enumerate(PLANNED)),
+    _tiling.Tiling(8, 64, 128, splits=2, is_turned=True),
+    _tiling.Tiling(256, 144, 64, ctas=2, splits=3),
+]
+
+
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize("tiling", HALF_TILINGS, ids=lambda tiling: str(tuple(tiling)))
+def test_every_tiling_of_matmul(call, tiling):
+    multiply = multiply_with(tiling)
     a, b = normal((260, 136), "bfloat16"), normal((264, 136), "bfloat16", 1).T
     close(call(multiply, a, b, normal((260, 264), "bfloat16")), a.astype("f8") @ b.astype("f8"))
 
@@ -88,14 +101,11 @@ def test_every_tiling_of_matmul(call, tiling):
 @pytest.mark.parametrize("is_balanced", [False, True])
 @pytest.mark.parametrize(
     "dtype, tiling",
-    [(dtype, x) for dtype, choices in _tiling.PRECISE_TILINGS.items() for x, _ in choices],
+    [(dtype, x) for dtype, choices in _planning.PRECISE_TILINGS.items() for x in choices],
     ids=str,
 )
 def test_every_tiling_of_the_precise_types(call, dtype, tiling, is_balanced):
-    def multiply(a, b, c):
-        (_stream_k.multiply_balanced if is_balanced else _matmul.multiply)(a, b, c, tiling)
-        return c
-
+    multiply = multiply_with(tiling._replace(is_balanced=is_balanced))
     a, b = normal((140, 76), dtype), normal((132, 76), dtype, 1).T
     result = call(multiply, a, b, normal((140, 132), dtype))
     close(result, a.astype("f8") @ b.astype("f8"), 100 * np.finfo(dtype).eps)
@@ -122,18 +132,20 @@ def test_misaligned_operands_are_copied_for_tma(call, small_gpu, m, n, k, orders
 
 
 def test_small_or_skinny_products_are_not_worth_a_copy():
-    assert _tiling.is_worth_realigning(H100, 2001, 3001, 1001, 3001 * 1001)
+    assert _realigning.is_worth_realigning(H100, 2001, 3001, 1001, 3001 * 1001)
     for m, n, k in (201, 301, 401), (1, 50257, 4097):
-        assert not _tiling.is_worth_realigning(H100, m, n, k, k * n)
+        assert not _realigning.is_worth_realigning(H100, m, n, k, k * n)
 
 
 def test_tiles_follow_the_figures_of_the_card():
     def choose(gpu, m, n, k):
         return _tiling.choose_tiling(gpu, 1, m, n, k, "bfloat16")
 
-    assert choose(H100, 4096, 4096, 4096) == (256, 256, 64, 2, 1)
-    assert choose(H100, 1024, 1024, 1024) == (64, 128, 128, 1, 1)
-    assert choose(H100._replace(multiprocessors=16), 1024, 1024, 1024) == (256, 256, 64, 2, 1)
+    assert choose(H100, 4096, 4096, 4096) == _tiling.Tiling(256, 256, 64, 2)
+    assert choose(H100, 1024, 1024, 1024) == _tiling.Tiling(64, 128, 128)
+    assert choose(H100._replace(multiprocessors=16), 1024, 1024, 1024) == _tiling.Tiling(
+        256, 256, 64, 2
+    )
     ada = Gpu(CHIPS["sm_89"], 101_376, 128)
     assert choose(ada, 256, 256, 1 << 16).splits == 32
     assert choose(ada._replace(multiprocessors=24), 256, 256, 1 << 16).splits == 6
@@ -155,32 +167,26 @@ def test_managed_memory_gets_the_tiles_of_its_gpu(monkeypatch):
 @pytest.mark.parametrize("dtype", ["float16", "int8"])
 def test_a_skinny_product_is_split_along_k(call, dtype):
     a, b = normal((2, 3, 3100), dtype), normal((3100, 40), dtype, 1)
-    assert _tiling.choose_tiling(find_gpu(a), 2, 3, 40, 3100, dtype).splits == 3
+    assert len(ops.matmul.explain(a, b).grids) == 2
     exact = a.astype("f8") @ b.astype("f8")
     close(call(ops.matmul, a, b), exact.astype("int64").astype(dtype) if dtype == "int8" else exact)
 
 
-@pytest.mark.targets("sm_90a")
-@pytest.mark.parametrize(
-    "m, n, k, width", [(513, 520, 24, 8), (532, 515, 136, 32), (513, 552, 24, None)]
-)
-def test_thin_edges_are_products_of_their_own(call, small_gpu, m, n, k, width):
-    plan = _tiling.choose_plan(small_gpu, m, n, k, "float16")
-    assert (len(plan.parts), plan.edge_width) == (3, width)
-    a, b = normal((m, k), "float16"), normal((k, n), "float16", 1)
-    close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
+def plan(m, n, k, dtype="bfloat16", along_k=(True, True)):
+    return _planning.choose_plan(H100, _planning.Product(1, m, n, k, dtype, along_k))
 
 
-@pytest.mark.targets("sm_90a")
-def test_an_edge_that_is_split_after_tiles_that_overrun_their_blocks(call):
-    def multiply(a, b, c):
-        wide, split = _tiling.Tiling(256, 192, 64, ctas=2), _tiling.Tiling(64, 32, 128, splits=2)
-        parts = ("blocks", "blocks", wide), ("edge", "all", split), ("blocks", "edge", split)
-        _matmul._in_parts(a, b, c, parts)
-        return c
+@pytest.mark.parametrize("m", [1, 20, 135, 300, 1025, 4097])
+def test_a_plan_wastes_little_of_the_last_tile_of_rows(m):
+    tiling = plan(m, 16_384, 8_192)
+    assert -m % tiling.rows <= max(31, m // 8)
 
-    a, b = normal((259, 136), "float16"), normal((136, 296), "float16", 1)
-    close(call(multiply, a, b, normal((259, 296), "float16")), a.astype("f8") @ b.astype("f8"))
+
+def test_rows_that_tma_would_cut_finely_get_whole_boxes():
+    assert plan(4096, 2112, 7168).columns % 64 and plan(300, 37_888, 3584).rows % 64
+    for shape in (4096, 2112, 7168), (300, 37_888, 3584):
+        tiling = plan(*shape, along_k=(False, False))
+        assert tiling.rows % 32 == 0 == tiling.columns % 32
 
 
 # On 16 multiprocessors: one tile, a wave and two tiles, a wave exactly, and no step at all.
@@ -214,19 +220,25 @@ def test_a_balanced_product_has_the_same_bits_in_any_order(monkeypatch, target):
 
 
 def test_the_last_wave_is_balanced_only_where_that_clearly_pays():
-    assert _tiling.choose_plan(H100, 1, 4096, 14336, "bfloat16").is_balanced
+    assert plan(1344, 2624, 2112, "float32").is_balanced
+    assert not plan(4096, 4224, 2048, "float32").is_balanced
     for shape in (4096, 4096, 4096), (4096, 2112, 7168), (128, 7168, 7168), (4097, 4104, 4104):
-        assert not _tiling.choose_plan(H100, *shape, "bfloat16").is_balanced
+        assert not plan(*shape).is_balanced
 
 
 @pytest.mark.parametrize(
-    "view, programs",
-    [(lambda x: x, 1), (lambda x: x[:, :, :1], 1), (lambda x: x[:, :2], 6)],
+    "view, shape",
+    [
+        (lambda x: x, (60, 24)),
+        (lambda x: x[:, :, :1], (12, 24)),
+        (lambda x: x[:, :2], (3, 2, 5, 24)),
+    ],
     ids=["dense", "single rows", "uneven"],
 )
-def test_a_batch_times_one_matrix_is_one_product(call, view, programs):
+def test_a_batch_times_one_matrix_is_one_product(call, view, shape):
     a, b = view(normal((3, 4, 5, 24), "float16")), normal((24, 16), "float16", 1)
-    assert ops.matmul.explain(a, b).programs == programs
+    [(_, (left, *_), _)] = tw._native.record_calls(ops.matmul, (a, b), {})
+    assert left.shape == shape
     close(call(ops.matmul, a, b), a.astype("f8") @ b.astype("f8"))
 
 

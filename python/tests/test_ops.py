@@ -109,6 +109,7 @@ ROWS = [
     # These take a cluster, and the grid.
     ((2, 20_000), "float16"),
     ((2, 140_000), "float32"),
+    ((1, 200_000), "float32"),
     ((70_000,), "float64"),
 ]
 
@@ -121,7 +122,19 @@ def test_softmax(shape, dtype):
     check(ops.softmax(x), e / e.sum(-1, keepdims=True), x, 8 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("length", [50, 20_000, 140_000])
+@pytest.mark.parametrize(
+    "shape, dtype", [((3, 3, 4_099), "float16"), ((5, 20_481), "float32"), ((2, 1_025), "float64")]
+)
+def test_dense_rows_of_odd_length_move_in_words(shape, dtype):
+    x, weight = whole_numbers(shape, dtype), whole_numbers(shape[-1], dtype, 1)
+    e, mean = np.exp(x.astype(float)), (x.astype(float) ** 2).mean(-1, keepdims=True)
+    check(ops.softmax(x), e / e.sum(-1, keepdims=True), x, 8 * np.finfo(dtype).eps)
+    check(ops.rms_norm(x, weight, 0), x / np.sqrt(mean) * weight, x, 8 * np.finfo(dtype).eps)
+    for text in str(ops.softmax.explain(x)), str(ops.rms_norm.explain(x, weight)):
+        assert text.count("16-byte words where its start has stepped back") == 2
+
+
+@pytest.mark.parametrize("length", [50, 20_000, 140_000, 200_000])
 def test_softmax_of_the_largest_floats(length):
     x = np.linspace(-3e38, 3e38, length).astype("float32")
     check(ops.softmax(x), np.arange(length) == length - 1, x)

@@ -21,7 +21,7 @@ CASES = {
     "training.attention_backward": (16, "causal", 2, 1, 30),
     "training.grouped_matmul": (32, 3, 24, 16),
     "training.int4_matmul": (3, 16, 128),
-    "training.stream_k": (3, 24, 16, 64, 32, 128),
+    "training.stream_k": ("bfloat16", 3, 24, 16, 64, 32, 128),
 }
 
 

@@ -20,7 +20,7 @@ def test_an_operation_is_one_call(name):
 
 
 @pytest.mark.parametrize("shape", [(513, 1032, 4096), (1100, 1024, 8192), (1, 1024, 8192)])
-def test_so_is_a_product_with_edges_or_splits(shape):
+def test_so_is_a_product_with_ragged_tiles_or_splits(shape):
     m, n, k = shape
     assert ops.matmul.explain(half(m, k), half(k, n)).programs > 0
 

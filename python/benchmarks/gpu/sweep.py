@@ -23,6 +23,8 @@ def multiply(a, weight, tolerance=1e-2):
         {"ours": lambda: ops.matmul(a, b), "cublas": lambda: a @ b},
         expected=a.double() @ b.double(),
         tolerance=tolerance,
+        # cuBLAS may add the parts of a split in the operands' dtype.
+        peer_tolerance=5 * tolerance,
         flops=2 * a.numel() * len(weight),
     )
 

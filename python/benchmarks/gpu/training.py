@@ -1,15 +1,12 @@
 """Attention's backward pass, and grouped, int4 and balanced products, beside PyTorch's."""
 
-import math
-from unittest import mock
-
 import torch
 from harness import Comparison, benchmark, into
 from torch.nn.attention import SDPBackend
 
 from tilewright import ops
-from tilewright._native import record_calls
-from tilewright.ops import _stream_k, _tiling
+from tilewright.ops import _matmul, _planning, _stream_k, _tiling
+from tilewright.ops._host import find_gpu
 
 from ._inputs import DEVICE, attend, attend_exactly, normal
 
@@ -69,23 +66,20 @@ def int4_matmul(rows, n, k):
 
 
 @benchmark(
-    (1, 4_096, 14_336, 64, 64, 128),
-    (600, 4_096, 14_336, 128, 256, 64),
-    (1_100, 4_096, 4_096, 128, 128, 64),
-    (300, 37_888, 3_584, 128, 256, 64),
-    (4_096, 2_112, 7_168, 128, 256, 64),
-    (4_097, 4_104, 4_104, 128, 256, 64),
+    ("bfloat16", 1, 4_096, 14_336, 64, 64, 128),
+    ("bfloat16", 300, 37_888, 3_584, 128, 256, 64),
+    ("bfloat16", 4_096, 2_112, 7_168, 128, 256, 64),
+    ("float32", 1_344, 2_624, 2_112, 128, 128, 64),
+    ("float64", 3_264, 2_688, 3_904, 128, 128, 32),
 )
-def stream_k(m, n, k, *tile):
-    """A balanced last wave, beside the plan without one, to fit `MIN_BALANCING_GAIN`."""
-    a, b, c = normal(m, k), normal(n, k).T, normal(m, n)
-    _tiling.choose_plan.cache_clear()
-    with mock.patch.object(_tiling, "MIN_BALANCING_GAIN", math.inf):
-        [(kernel, arguments, _)] = record_calls(ops.matmul, (a, b, c), {})
-    _tiling.choose_plan.cache_clear()
+def stream_k(dtype, m, n, k, *tile):
+    """A balanced last wave, beside the best plan without one."""
+    a, b, c = (normal(*shape, dtype=getattr(torch, dtype)) for shape in ((m, k), (n, k), (m, n)))
+    product, b = _planning.Product(1, m, n, k, dtype), b.T
+    kernel, constants = _matmul.find_kernel(_planning.choose_plan(find_gpu(a), product, False))
     contenders = {
         "ours": into(c, _stream_k.multiply_balanced, a, b, c, _tiling.Tiling(*tile)),
-        "waves": into(c, kernel, *arguments),
+        "waves": into(c, kernel, a, b, c, *constants),
         "cublas": lambda: a @ b,
     }
     return Comparison(contenders, a.double() @ b.double(), tolerance=1e-2, flops=2 * m * n * k)

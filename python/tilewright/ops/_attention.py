@@ -8,13 +8,15 @@ import tilewright as tw
 
 from ._attention_arguments import MAX_DIM, PLAIN, Problem, check_attention
 from ._decoding import count_splits, decode
-from ._host import Gpu, empty, find_gpu, tile_size
+from ._host import Gpu, configure, empty, find_gpu, tile_size
 from ._online_softmax import LOG2_E, Form, attend, check_call, find_level, invert
 from ._operation import operation
 from ._sequences import Layout
 
 # Up to this many queries always share a tile with those of other heads.
 FEW_QUERIES = 16
+# Up to this many keys, large tiles gain less than their ragged ends cost.
+MAX_SHORT_KEYS = 768
 USUAL = Form()
 
 
@@ -90,17 +92,23 @@ def attention_forward(q: Any, k: Any, v: Any, problem: Problem, levels: Any = No
         programs, columns = batch * groups * -(-shared // rows), min(columns, 64)
         is_split = count_splits(programs, layout.keys.measure(k), gpu.multiprocessors) > 1
         is_few = is_split or length <= FEW_QUERIES
+    # Small tiles in short rings leave room for more CTAs, which hide each other's starts and ends.
+    is_hopper = gpu.chip.has_grouped_products and not gpu.chip.tensor_columns
+    is_short = layout.keys.measure(k) <= (
+        MAX_SHORT_KEYS if causal or d <= 64 else MAX_SHORT_KEYS // 2
+    )
+    is_crowded = is_hopper and dtype != "float32" and max(d, dv) <= 128 and (is_few or is_short)
     if not is_few:
         rows, columns = _choose_tile(gpu, tile_size(length, 64, 128), d, dv, dtype)
+        rows, columns = (64, 64) if is_crowded else (rows, columns)
     # A step within a page is a plain copy. Small pages are gathered instead.
     in_page = layout.keys.table is not None and math.gcd(columns, keys) >= min(columns, 32)
     columns = math.gcd(columns, keys) if in_page else columns
 
     form = Form(lower_right, not 2**-100 < scale * LOG2_E <= 2, in_page)
-    if is_few:
-        decode(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels, is_split)
-    else:
-        _attention(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels)
+    kernel = configure(decode if is_few else _attention, None, stages=2 if is_crowded else None)
+    rest = [is_split] if is_few else []
+    kernel(q, k, v, out, scale, causal, rows, columns, d, dv, form, layout, levels, *rest)
     return out
 
 

@@ -7,21 +7,14 @@ from typing import Any
 
 import tilewright as tw
 
+from .._arrays import describe
 from ._host import FLOAT8, FLOATS, check_array, configure, empty, find_gpu, fold_rows, may_overlap
 from ._operation import operation
-from ._realigning import is_misaligned, multiply_realigned
+from ._planning import RATES, Product, choose_plan
+from ._realigning import is_misaligned, is_worth_realigning, multiply_realigned
 from ._rows import wide_dtype
 from ._stream_k import multiply_balanced
-from ._tiling import (
-    BLOCK,
-    PLANNED_BYTES,
-    Plan,
-    Tiling,
-    choose_plan,
-    choose_tiling,
-    find_part,
-    is_worth_realigning,
-)
+from ._tiling import PRECISE, Tiling, choose_tiling
 
 DTYPES = (*FLOATS, *FLOAT8, "int8", "uint8")
 
@@ -45,20 +38,23 @@ def multiply_tiles(
     step: int,
     in_a: Sequence[int] = (),
     in_b: Sequence[int] = (),
+    is_turned: bool = False,
 ) -> tw.Tile:
     """The product of `a[*in_a, m, k]` and `b[*in_b, k, n]`, with `k` from `start` to `stop`."""
-    acc = zero_product(m.size, n.size, a.dtype)
+    acc = zero_product(*((n.size, m.size) if is_turned else (m.size, n.size)), a.dtype)
     for k0 in range(start, stop, step):
         k = tw.span(k0, step)
-        acc = tw.dot(a[*in_a, m, k], b[*in_b, k, n], acc)
-    return acc
+        left, right = a[*in_a, m, k], b[*in_b, k, n]
+        acc = tw.dot(right.T, left.T, acc) if is_turned else tw.dot(left, right, acc)
+    return acc.T if is_turned else acc
 
 
 def add_splits(parts: tw.Array, c: tw.Array, SPLITS: int) -> None:
-    """A grid that adds the partial sums of a product with few rows."""
-    for i, j in tw.grid(parts.shape[1], tw.cdiv(parts.shape[2], 512)):
-        n = tw.span(j * 512, 512)
-        c[i, n] = tw.sum(parts[tw.span(0, SPLITS), i, n], 0)
+    """A grid that adds the partial sums of a product, in an order that never varies."""
+    WIDTH = 512 if SPLITS <= 16 else 64
+    for *row, j in tw.grid(*c.shape[:-1], tw.cdiv(c.shape[-1], WIDTH)):
+        at = *row, tw.span(j * WIDTH, WIDTH)
+        c[at] = tw.sum(parts[tw.span(0, SPLITS), *at], 0) if SPLITS > 1 else parts[0, *at]
 
 
 def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
@@ -69,84 +65,48 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     ]
 
 
-def _multiply(
-    a: tw.Array, b: tw.Array, c: tw.Array, area: Any, TILING: Any, OVERLAPS: bool = False
-) -> None:
-    """Fills an area of `c`, and what else its tiles cover.
-
-    Splits of the inner axis are added in order, so the bits never vary. If `c` overlaps an operand,
-    it too is written by a second grid.
-    """
+@tw.kernel(group=8)
+def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: tw.Const) -> None:
+    """A second grid writes `c` if the inner axis is split, or if `c` overlaps an operand."""
     tw.require(a.shape[-1] == b.shape[-2], "a has as many columns as b has rows")
-    (BM, BN, BK, _, SPLITS), ((top, rows), (left, columns)) = TILING, area
+    (BM, BN, BK, _, SPLITS, IS_TURNED), (rows, columns) = TILING[:6], c.shape[-2:]
     share = tw.cdiv(a.shape[-1], SPLITS * BK) * BK
     is_staged, dtype = SPLITS > 1 or OVERLAPS, _sum_dtype(a.dtype) if SPLITS > 1 else c.dtype
-    parts = tw.workspace((SPLITS, *c.shape[:-2], rows, columns), dtype) if is_staged else c
+    parts = tw.workspace((SPLITS, *c.shape), dtype) if is_staged else c
     for *batch, i, j in tw.grid(*parts.shape[:-2], tw.cdiv(rows, BM), tw.cdiv(columns, BN)):
-        m, n = tw.span(top + i * BM, BM), tw.span(left + j * BN, BN)
+        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
         start = batch[0] * share if SPLITS > 1 else 0
         stop = min(start + share, a.shape[-1])
-        at = (tw.span(i * BM, BM), tw.span(j * BN, BN)) if is_staged else (m, n)
-        parts[*batch, *at] = multiply_tiles(a, b, m, n, start, stop, BK, in_a, in_b)
+        parts[*batch, m, n] = multiply_tiles(a, b, m, n, start, stop, BK, in_a, in_b, IS_TURNED)
     if is_staged:
-        for *batch, i, j in tw.grid(*c.shape[:-2], tw.cdiv(rows, 4), tw.cdiv(columns, 128)):
-            at = tw.span(i * 4, 4), tw.span(j * 128, 128)
-            total = parts[0, *batch, *at]
-            for split in range(1, SPLITS):
-                total += parts[split, *batch, *at]
-            c[*batch, tw.span(top + i * 4, 4), tw.span(left + j * 128, 128)] = total
+        add_splits(parts, c, SPLITS)
 
 
-@tw.kernel(group=8)
-def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: tw.Const) -> None:
-    _multiply(a, b, c, [(0, size) for size in c.shape[-2:]], TILING, OVERLAPS)
-
-
-@tw.kernel(group=8)
-def _in_parts(a: tw.Array, b: tw.Array, c: tw.Array, PARTS: tw.Const) -> None:
-    """The whole blocks and the edges past them are products of their own."""
-    for rows, columns, tiling in PARTS:
-        _multiply(a, b, c, [find_part(rows, c.shape[0]), find_part(columns, c.shape[1])], tiling)
-
-
-@tw.kernel(group=8)
-def _with_thin_edges(
-    a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, WIDTH: tw.Const
-) -> None:
-    """Up to `WIDTH` columns and rows past the last whole block share a second grid."""
-    rows, columns = [tw.cdiv(size - WIDTH, BLOCK) * BLOCK for size in c.shape]
-    _multiply(a, b, c, [(0, rows), (0, columns)], TILING)
-    down = tw.cdiv(c.shape[0], 64)
-    for i in tw.grid(down + columns // 64):
-        if i < down:
-            m, n = tw.span(i * 64, 64), tw.span(columns, WIDTH)
-            c[m, n] = multiply_tiles(a, b, m, n, 0, a.shape[1], 128)
-        else:
-            # Transposed, since matrix instructions are tall and may be thin.
-            m, n = tw.span(rows, WIDTH), tw.span((i - down) * 64, 64)
-            acc = zero_product(64, WIDTH, a.dtype)
-            for k0 in range(0, a.shape[1], 128):
-                k = tw.span(k0, 128)
-                acc = tw.dot(b[k, n].T, a[m, k].T, acc)
-            c[m, n] = acc.T
-
-
-def multiply(a: Any, b: Any, c: Any, tiling: Tiling, overlaps: bool = False) -> None:
-    """`c = a @ b` for stacks of matrices."""
-    configure(_matmul, None, tiling.ctas)(a, b, c, tiling, overlaps)
-
-
-def _find_kernel(plan: Plan) -> tuple[Any, tuple[Any, ...]]:
-    """The kernel that follows a plan, and its arguments after `a`, `b` and `c`."""
-    tiling = plan.parts[0].tiling
-    if plan.is_balanced:
+def find_kernel(tiling: Tiling, overlaps: bool = False) -> tuple[Any, tuple[Any, ...]]:
+    """The kernel of `c = a @ b` with this tiling, and its arguments after `a`, `b` and `c`."""
+    if tiling.is_balanced:
         return multiply_balanced, (tiling,)
-    if plan.edge_width:
-        return _with_thin_edges, (tiling, plan.edge_width)
-    if len(plan.parts) > 1:
-        return _in_parts, (plan.parts,)
-    return configure(_matmul, None, tiling.ctas), (tiling, False)
+    return configure(_matmul, None, tiling.ctas, tiling.stages), (tiling, overlaps)
+
+
+def _choose(a: Any, b: Any, c: Any, dtype: str, overlaps: bool) -> tuple[Tiling, tuple[bool, ...]]:
+    """The tiling, and for each operand whether it is first copied."""
+    (*batch, m, n), k, gpu = c.shape, a.shape[-1], find_gpu(a)
+    sizes, is_alone = (math.prod(batch), m, n, k), not batch and not overlaps
+    if not gpu.chip.has_grouped_products or dtype not in RATES or 0 in sizes:
+        return choose_tiling(gpu, *sizes, dtype), (False, False)
+    misaligned = [dtype not in PRECISE and is_misaligned(x) for x in (a, b)]
+    copies = tuple(
+        is_alone and is_bad and is_worth_realigning(gpu, m, n, k, size)
+        for is_bad, size in zip(misaligned, (m * k, k * n), strict=True)
+    )
+    if list(copies) != misaligned:
+        return choose_tiling(gpu, *sizes, dtype), copies
+    # A copy is row-major.
+    steps = describe("a", a).strides[-1], describe("b", b).strides[-2]
+    along_k = copies[0] or steps[0] == 1, not copies[1] and steps[1] == 1
+    return choose_plan(gpu, Product(*sizes, dtype, along_k), is_alone), copies
 
 
 def find_shape(left: Sequence[int], right: Sequence[int]) -> tuple[int, ...]:
@@ -184,16 +144,8 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
         if rows is not None and results is not None:
             a, c = rows, results
 
-    (*batch, m, n), k, gpu = c.shape, a.shape[-1], find_gpu(a)
-    plan = None if batch or overlaps else choose_plan(gpu, m, n, k, dtype)
-    if plan is None:
-        multiply(a, b, c, choose_tiling(gpu, math.prod(batch), m, n, k, dtype), overlaps)
-        return out
-    kernel, constants = _find_kernel(plan)
-    copies = tuple(
-        PLANNED_BYTES[dtype] == 2 and is_worth_realigning(gpu, m, n, k, size) and is_misaligned(x)
-        for x, size in ((a, m * k), (b, k * n))
-    )
+    tiling, copies = _choose(a, b, c, dtype, overlaps)
+    kernel, constants = find_kernel(tiling, overlaps)
     if any(copies):
         multiply_realigned(a, b, c, copies, kernel, constants)
     else:

@@ -113,11 +113,18 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
 
     c, gpu, steps = empty(a, (m, n), "bfloat16"), find_gpu(a), tw.cdiv(k, DEPTH)
     operands = a, b.T, scale_a, scale_b.T, c, steps
-    # Instructions in tensor memory take scales only for 128 rows.
-    rows = 128 if gpu.chip.tensor_columns else 64
+    rows = 128 if gpu.chip.has_grouped_products else 64
     if m <= FEW_ROWS:
-        splits = min(gpu.busy_ctas // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS)
-        _few_rows(*operands, tile_size(m, 16, FEW_ROWS), rows, tile_size(splits, 1, 16))
+        is_hopper = gpu.chip.has_grouped_products and not gpu.chip.tensor_columns
+        splits = min(
+            gpu.busy_ctas * 64 // rows // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS
+        )
+        _few_rows(
+            *operands,
+            tile_size(m, 8 if is_hopper else 16, FEW_ROWS),
+            rows,
+            tile_size(splits, 1, 16),
+        )
     elif gpu.chip.has_grouped_products:
         _microscaled(*operands, 128, 128)
     else:

@@ -11,7 +11,16 @@ import tilewright as tw
 
 from ._host import FLOATS, check_array, configure, empty
 from ._operation import operation
-from ._rows import as_rows, count_parts, count_tiles, locate, split_rows, sum_rows, wide_dtype
+from ._rows import (
+    as_rows,
+    count_parts,
+    count_tiles,
+    locate,
+    locate_words,
+    split_rows,
+    sum_rows,
+    wide_dtype,
+)
 
 
 def _weigh(v: tw.Tile, peak: tw.Tile, approx: bool = False) -> tw.Tile:
@@ -25,19 +34,22 @@ def _merge(left: Any, right: Any) -> Any:
 
 
 def _summarise(v: tw.Tile) -> Any:
-    """The weights, and their peak and total along the last axis."""
-    peak = tw.max(v * 1.0, -1, keepdims=True)
+    """The weights, and their peak and total along the first axis and the last."""
+    peak = tw.max(tw.max(v * 1.0, 0), -1, keepdims=True)
     # The hardware's exponential is far more precise than a 16-bit result.
     weights = _weigh(v, peak, approx=v.dtype in (tw.float16, tw.bfloat16))
-    return weights, peak, tw.sum(weights, -1, keepdims=True)
+    return weights, peak, tw.sum(tw.sum(weights, 0), -1, keepdims=True)
 
 
 @tw.kernel
-def _on_chip(x: tw.Array, y: tw.Array, ROWS: tw.Const, COLUMNS: tw.Const, CTAS: tw.Const) -> None:
+def _on_chip(x: tw.Array, y: tw.Array, SPLIT: tw.Const) -> None:
     """A program holds whole rows, and so reads them once."""
-    for point in tw.grid(*count_tiles(x, ROWS), count_parts(x, COLUMNS, FITS=True)):
-        at = locate(point, ROWS, COLUMNS)
-        parts = tw.load(x, at, fill=-math.inf).reshape(ROWS, CTAS, COLUMNS // CTAS)
+    ROWS, COLUMNS, _, CTAS, _, WORD = SPLIT
+    # The CTAs share out the largest power of two in the extent, again and again.
+    ROUNDS = COLUMNS // (COLUMNS & -COLUMNS)
+    for point in tw.grid(*count_tiles(x, ROWS), count_parts(x, COLUMNS, True, WORD)):
+        at = locate_words(point, x, ROWS, COLUMNS, WORD)
+        parts = tw.load(x, at, fill=-math.inf).reshape(ROUNDS, ROWS, CTAS, -1)
         weights, peaks, totals = _summarise(parts)
         peak, total = tw.reduce((peaks, totals), 1, _merge, keepdims=True)
         y[at] = (weights * (_weigh(peaks, peak) / total)).reshape(ROWS, COLUMNS)
@@ -50,7 +62,7 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
     last = tw.cdiv(x.shape[-1], COLUMNS) - 1
     for point in tw.grid(*count_tiles(x, 1), last + 1):
         v = tw.load(x, locate(point, 1, COLUMNS), fill=-math.inf)
-        peak, total = tw.scan(_summarise(v)[1:], 1, _merge, across=point[-1])
+        peak, total = tw.scan(_summarise(v[None])[1:], 1, _merge, across=point[-1])
         if point[-1] == last:
             peaks[point[:-1]], totals[point[:-1]] = peak.reshape(), total.reshape()
     for point in tw.grid(*count_tiles(x, 1), last + 1):
@@ -62,10 +74,10 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
     dtype = check_array("x", x, FLOATS)
-    y, split = empty(x, x.shape), split_rows(x, dtype)
+    y, split = empty(x, x.shape), split_rows(x, dtype, is_light=True, may_step=True)
     rows = as_rows(x), as_rows(y)
     if split.fits:
-        configure(_on_chip, split.warps, split.ctas)(*rows, split.rows, split.columns, split.ctas)
+        configure(_on_chip, split.warps, split.ctas)(*rows, split)
     else:
         configure(_long_rows, split.warps)(*rows, split.columns)
     return y
