@@ -248,7 +248,9 @@ static bool stepsBackToWord(AccessOpInterface access, const AxisIndex &span, int
   APInt divisor;
   return isa_and_nonnull<ModOp, arith::RemSIOp, arith::RemUIOp, arith::AndIOp>(step) &&
          matchPattern(step->getOperand(1), m_ConstantInt(&divisor)) &&
-         (divisor.getSExtValue() + (isa<arith::AndIOp>(step) ? 1 : 0)) % word == 0 &&
+         (isa<arith::AndIOp>(step) ? divisor.countr_one() : divisor.countr_zero()) >=
+             llvm::Log2_64(word) &&
+         !access->hasAttr(kWholeWordsAttr) &&
          ShapedType::getNumElements(getTileShape(access.getTileType())) == span.size &&
          llvm::none_of(access.getIndices().getTypes(), llvm::IsaPred<TensorType>);
 }

@@ -147,7 +147,7 @@ FailureOr<runtime::Code> Session::emit(ModuleOp variants, Format format) {
                      .threads = read(simt::kThreadsAttr),
                      .cluster = read(simt::kClusterAttr),
                      .sharedBytes = read(simt::kSharedBytesAttr),
-                     .awaitsStream = chip.hasDependentLaunch};
+                     .awaitsStream = entry->hasAttr(simt::kAwaitsStreamAttr)};
   if (format == Format::VendorIR) {
     llvm::raw_string_ostream stream(code.bytes);
     if (failed(writeBytecodeToFile(variants, stream)))

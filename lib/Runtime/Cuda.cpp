@@ -183,7 +183,7 @@ Result<std::shared_ptr<CudaGpu>> CudaGpu::bind(int ordinal, const char *path) {
   if (const char *missing = library->getMissing())
     return Error{Error::Launch, "the NVIDIA driver lacks " + std::string(missing) +
                                     "; install release 525 or later, for CUDA 12.0"};
-  // Only reports need these.
+  // Without these it can still launch, though never early.
   library->find("cuDriverGetVersion", gpu->api.getDriverVersion);
   library->find("cuDeviceGetCount", gpu->api.countDevices);
   return gpu;

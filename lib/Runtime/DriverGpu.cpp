@@ -254,7 +254,7 @@ static void place(std::span<const Workspace> workspaces, std::byte *memory,
   }
 }
 
-Result<bool> DriverGpu::provideScratch(Slab &slab, Stream stream) {
+bool DriverGpu::provideScratch(Slab &slab, Stream stream) {
   if (slab.scratch)
     return true;
   std::lock_guard lock(mutex);
@@ -263,9 +263,11 @@ Result<bool> DriverGpu::provideScratch(Slab &slab, Stream stream) {
   RelaxedScope scope(*this);
   Result<std::byte *> memory = allocateWorkspace(kScratchBytes, stream);
   if (memory.failed())
-    return memory.takeError();
-  ++scratchCount;
+    return false;
   slab.scratch = *memory;
+  // The pool's threshold counts memory that is in use too.
+  uint64_t threshold = kPoolKeepsBytes + (++scratchCount * kScratchBytes);
+  common.setPoolAttribute(pool, CommonApi::kPoolReleaseThreshold, &threshold);
   return true;
 }
 
@@ -309,10 +311,7 @@ Status DriverGpu::run(const Request &request) {
       std::lock_guard lock(own->mutex);
       if (bytes <= most)
         return runInSlab(*own, request, bytes, /*scratch=*/nullptr);
-      Result<bool> hasScratch = provideScratch(*own, request.stream);
-      if (hasScratch.failed())
-        return hasScratch.takeError();
-      if (*hasScratch)
+      if (provideScratch(*own, request.stream))
         return runInSlab(*own, request, zeroedBytes, own->scratch);
     }
   }

@@ -206,7 +206,7 @@ private:
   Result<Slab *> getSlab(Stream stream, bool spansGrids);
   Status run(const Request &request);
   /// Whether the slab has its scratch, or could be given it. The caller holds the slab's mutex.
-  Result<bool> provideScratch(Slab &slab, Stream stream);
+  bool provideScratch(Slab &slab, Stream stream);
   Status runInSlab(Slab &slab, const Request &request, int64_t bytes, std::byte *scratch);
   Status runInOwnBlock(const Request &request, int64_t bytes, int64_t zeroedBytes);
 

@@ -440,6 +440,22 @@ def test_repeated_calls(device, name):
         assert torch.equal(direct, ours(*arguments))
 
 
+def test_an_operator_enters_python_once_for_plain_tensors_alone(device):
+    import tilewright.torch  # noqa: F401
+
+    x, frames = normal(3, 8).detach(), []
+    sys.setprofile(lambda frame, *_: frames.append(frame.f_code.co_name))
+    try:
+        plain = torch.ops.tilewright.softmax(x)
+    finally:
+        sys.setprofile(None)
+    assert "call" in frames and "redispatch" not in frames
+    torch.testing.assert_close(plain, x.softmax(-1))
+    torch.testing.assert_close(torch.ops.tilewright.softmax(torch._neg_view(-x)), plain)
+    wrapped = torch.ops.tilewright.softmax(torch._to_functional_tensor(x))
+    torch.testing.assert_close(torch._from_functional_tensor(wrapped), plain)
+
+
 def test_a_recipe_is_only_for_calls_like_its_own(device):
     x, y = (half(2, 8, 8).detach() for _ in range(2))
     pairs = [(x, x[0]), (x, x), (x, y[0]), (x, y), (y, x), (x.mT, y[0]), (x[:, :4], y[0])]

@@ -137,6 +137,7 @@ public:
     if (chip.hasDependentLaunch) {
       auto entry = OpBuilder::atBlockBegin(&kernel.front());
       NVVM::GriddepcontrolOp::create(entry, kernel.getLoc(), NVVM::GridDepActionKind::wait);
+      kernel->setAttr(kAwaitsStreamAttr, b.getUnitAttr());
     }
   }
 

@@ -1,8 +1,9 @@
 // Lowers loads, stores, atomics and copies.
 //
 // A thread moves whole vectors, each under one predicate. The rare thread for which that is not
-// enough, because a vector is misaligned, partly masked or cut by the array's end, takes a branch
-// that moves single elements. So a ragged edge costs only the threads on that edge.
+// enough, because a vector is misaligned, partly masked or cut by an end of the array, takes a
+// branch that moves single elements. So a ragged edge costs only the threads on that edge. In a
+// lone row that is expected to be cut, only the cut vectors take that branch.
 
 #include "Addressing.h"
 #include "Boxes.h"

@@ -93,11 +93,10 @@ def attention_forward(q: Any, k: Any, v: Any, problem: Problem, levels: Any = No
         is_split = count_splits(programs, layout.keys.measure(k), gpu.multiprocessors) > 1
         is_few = is_split or length <= FEW_QUERIES
     # Small tiles in short rings leave room for more CTAs, which hide each other's starts and ends.
-    is_hopper = gpu.chip.has_grouped_products and not gpu.chip.tensor_columns
     is_short = layout.keys.measure(k) <= (
         MAX_SHORT_KEYS if causal or d <= 64 else MAX_SHORT_KEYS // 2
     )
-    is_crowded = is_hopper and dtype != "float32" and max(d, dv) <= 128 and (is_few or is_short)
+    is_crowded = gpu.has_wgmma and dtype != "float32" and max(d, dv) <= 128 and (is_few or is_short)
     if not is_few:
         rows, columns = _choose_tile(gpu, tile_size(length, 64, 128), d, dv, dtype)
         rows, columns = (64, 64) if is_crowded else (rows, columns)

@@ -84,9 +84,9 @@ def _choose_tiles(gpu: Gpu, d: int, dv: int, dtype: str) -> tuple[tuple[int, int
     width = tile_size(max(d, dv), 16, MAX_DIM)
     if dtype == "float32":
         return ((16, 16) if width > 64 else (32, 32),) * 2
+    if gpu.has_wgmma and width <= 64:
+        return (128, 64), (64, 64)
     if gpu.chip.has_grouped_products:
-        if width <= 64 and not gpu.chip.tensor_columns:
-            return (128, 64), (64, 64)
         return ((128, 64), (128, 64)) if width <= 128 else ((64, 64), (64, 32))
     if width <= 64:
         return (64, 32), (64, 32)

@@ -75,6 +75,11 @@ class Gpu(NamedTuple):
         return 1 << round(math.log2(4 * self.multiprocessors))
 
     @property
+    def has_wgmma(self) -> bool:
+        """Whether grouped products keep their sums in registers, and take almost any width."""
+        return self.chip.has_grouped_products and not self.chip.tensor_columns
+
+    @property
     def is_short_of_registers(self) -> bool:
         """Whether a product's operands must be in registers, of which a thread has few."""
         return not self.chip.has_grouped_products and self.chip.max_registers <= 256

@@ -115,13 +115,12 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
     operands = a, b.T, scale_a, scale_b.T, c, steps
     rows = 128 if gpu.chip.has_grouped_products else 64
     if m <= FEW_ROWS:
-        is_hopper = gpu.chip.has_grouped_products and not gpu.chip.tensor_columns
         splits = min(
             gpu.busy_ctas * 64 // rows // tw.cdiv(max(n, 1), rows), steps // MIN_SPLIT_STEPS
         )
         _few_rows(
             *operands,
-            tile_size(m, 8 if is_hopper else 16, FEW_ROWS),
+            tile_size(m, 8 if gpu.has_wgmma else 16, FEW_ROWS),
             rows,
             tile_size(splits, 1, 16),
         )

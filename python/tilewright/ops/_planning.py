@@ -1,7 +1,7 @@
 """Chooses the tiling of `matmul` on chips with grouped products, by an estimate of its time.
 
-The figures are fitted to the times of some 9,000 tilings of 300 shapes on an H200. Wrong ones cost
-some speed, never a result.
+The figures are fitted to the times of some 9,000 tilings of 300 shapes on an H200, and serve
+Blackwell too. Wrong ones cost some speed, never a result. `_tiling` chooses for everything else.
 """
 
 import functools
@@ -62,6 +62,8 @@ HALF_SHAPES = (
     (True, 128, 1, 8, 256),
     (True, 256, 1, 8, 128),
 )
+# Each is a kernel to compile.
+SPLITS = 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128
 MIN_SPLIT_STEPS = 3
 SPLIT_MICROSECONDS, PAIR_MICROSECONDS, BALANCING_MICROSECONDS = 1.06, 0.55, 4.5
 # Partial sums that one multiprocessor stores or adds in a microsecond.
@@ -81,7 +83,7 @@ class Product(NamedTuple):
 def list_half_tilings(gpu: Gpu, along_k: tuple[bool, bool]) -> Iterator[Tiling]:
     """An instruction is 64 rows tall and of almost any width, which may lie along either axis."""
     for is_turned, height, ctas, least, most in HALF_SHAPES:
-        is_fine = along_k[not is_turned] and not gpu.chip.tensor_columns
+        is_fine = along_k[not is_turned] and gpu.has_wgmma
         for width in (8, *range(16, 257, 16)) if is_fine else (32, 64, 128, 256):
             if least <= width <= most:
                 rows, columns = (width, height) if is_turned else (height, width)
@@ -92,7 +94,8 @@ def list_half_tilings(gpu: Gpu, along_k: tuple[bool, bool]) -> Iterator[Tiling]:
 def _estimate_step(tiling: Tiling, product: Product) -> float:
     """The microseconds that a CTA takes for each position along k."""
     (rows, columns, _, ctas), rates = tiling[:4], RATES[product.dtype]
-    speed = PRECISE_TILINGS.get(product.dtype, {}).get(Tiling(*tiling[:3], stages=tiling.stages), 1)
+    speeds = PRECISE_TILINGS.get(product.dtype)
+    speed = speeds[tiling._replace(splits=1, is_balanced=False)] if speeds else 1
     multiplying = rows * columns / ctas / rates.products / speed
     # TMA is slow to fill what lies beyond `a`, and `b` comes from memory once for all of its tiles.
     down = tw.cdiv(product.m, rows)
@@ -132,14 +135,14 @@ def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tilin
     batches, m, n, k, dtype, along_k = product
     for tiling in PRECISE_TILINGS.get(dtype) or list_half_tilings(gpu, along_k):
         count = tiling.count_ctas(batches, m, n)
-        # A short ring pays only if that second CTA comes.
+        # A short ring pays only if each multiprocessor gets two CTAs.
         if not tiling.stages or count >= 2 * gpu.multiprocessors:
             yield tiling
         if tiling.stages:
             continue
         room = gpu.multiprocessors * (3 if dtype in PRECISE_TILINGS else 1) // count
         most = min(room, k // (MIN_SPLIT_STEPS * tiling.depth))
-        for splits in *range(2, min(most, 8) + 1), *[most] * (most > 8):
+        for splits in (x for x in SPLITS if x <= most):
             yield tiling._replace(splits=splits)
         if may_balance and tiling.ctas == 1 and not tiling.is_turned:
             yield tiling._replace(is_balanced=True)

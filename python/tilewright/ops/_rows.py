@@ -6,8 +6,6 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import tilewright as tw
 
 from .._arrays import describe
@@ -33,17 +31,31 @@ class Split(NamedTuple):
     word: int = 1
 
 
-def split_rows(x: Any, dtype: str, is_light: bool = False, may_step: bool = False) -> Split:
-    """A kernel is light if it holds only one tile, and may step if it uses `locate_words`."""
-    length, size = x.shape[-1], np.dtype(getattr(tw, dtype)).itemsize
-    # A short row takes one CTA anywhere, and its launch is too quick to spend time on asking.
-    max_ctas = find_gpu(x).max_ctas if length > CTA_WORDS // 2 else 1
+def split_rows(x: Any, dtype: str) -> Split:
+    return _split(x.shape[-1], _get_size(dtype), _find_max_ctas(x))
+
+
+def split_words(x: Any, dtype: str, most_warps: int) -> Split:
+    """The same for a kernel that holds little and uses `locate_words`.
+
+    A row that overfills its CTAs by up to half is still better read once, with up to `most_warps`.
+    """
+    length, size, max_ctas = x.shape[-1], _get_size(dtype), _find_max_ctas(x)
     word = WORD_BYTES // size
-    if may_step and length % word and length * size > MIN_STEPPED_BYTES and _is_dense(x):
-        stepped = _split(length + word - 1, size, max_ctas, is_light, is_stepped=True)
+    if length % word and length * size > MIN_STEPPED_BYTES and _is_dense(x):
+        stepped = _split(length + word - 1, size, max_ctas, most_warps, word)
         if stepped.fits:
-            return stepped._replace(word=word)
-    return _split(length, size, max_ctas, is_light)
+            return stepped
+    return _split(length, size, max_ctas, most_warps)
+
+
+def _get_size(dtype: str) -> int:
+    return int(getattr(tw, dtype).itemsize)
+
+
+def _find_max_ctas(x: Any) -> int:
+    # A short row takes one CTA anywhere, and its launch is too quick to spend time on asking.
+    return find_gpu(x).max_ctas if x.shape[-1] > CTA_WORDS // 2 else 1
 
 
 def _is_dense(x: Any) -> bool:
@@ -52,24 +64,24 @@ def _is_dense(x: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _split(
-    length: int, size: int, max_ctas: int, is_light: bool, is_stepped: bool = False
-) -> Split:
+def _split(length: int, size: int, max_ctas: int, full_warps: int = 0, word: int = 1) -> Split:
+    """`full_warps` are those of an overfilled CTA, if the kernel may have one."""
     per_cta = CTA_WORDS // 2 if size == 8 else CTA_WORDS
-    per_warp = per_cta // 16
-    if length > max_ctas * per_cta * 3 // 2:
+    per_warp, room = per_cta // 16, max_ctas * per_cta
+    if length > (room * 3 // 2 if full_warps else room):
         return Split(1, per_cta, 8, 1, fits=False)
-    columns = tile_size(length, 1, 2 * max_ctas * per_cta)
+    columns = tile_size(length, 1, 2 * room)
     # The warps at the ends of a stepped row are late. In smaller CTAs, they hold up fewer others.
-    share = per_cta // 2 if is_stepped and columns <= max_ctas * per_cta // 2 else per_cta
+    share = per_cta // 2 if word > 1 and columns <= room // 2 else per_cta
     ctas = min(max(columns // share, 1), max_ctas)
     rows = max(2 * per_warp // columns, 1)
-    # A row that overfills its CTAs is still better read once, by fewer resident threads.
-    most_warps = 16 if columns > ctas * per_cta and not is_light else 8 * share // per_cta
+    most_warps = full_warps if columns > room else 8 * share // per_cta
     warps = min(rows * columns // ctas // per_warp, most_warps)
-    # Every thread takes the same number of whole words.
-    step = min(ctas * warps * per_warp // 4, columns)
-    return Split(rows, max(-(-length // step), 1) * step, warps, ctas, fits=True)
+    if rows == 1:
+        # Every thread takes the same number of whole words.
+        step = ctas * warps * per_warp // 4
+        columns = tw.cdiv(length, step) * step
+    return Split(rows, columns, warps, ctas, True, word)
 
 
 def wide_dtype(dtype: Any) -> Any:

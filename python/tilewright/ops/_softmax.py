@@ -18,6 +18,7 @@ from ._rows import (
     locate,
     locate_words,
     split_rows,
+    split_words,
     sum_rows,
     wide_dtype,
 )
@@ -44,9 +45,10 @@ def _summarise(v: tw.Tile) -> Any:
 @tw.kernel
 def _on_chip(x: tw.Array, y: tw.Array, SPLIT: tw.Const) -> None:
     """A program holds whole rows, and so reads them once."""
-    ROWS, COLUMNS, _, CTAS, _, WORD = SPLIT
+    ROWS, COLUMNS, CTAS, WORD = SPLIT.rows, SPLIT.columns, SPLIT.ctas, SPLIT.word
     # The CTAs share out the largest power of two in the extent, again and again.
     ROUNDS = COLUMNS // (COLUMNS & -COLUMNS)
+    tw.require(ROUNDS == 1 or ROWS == 1, "several rows have a power of two of columns")
     for point in tw.grid(*count_tiles(x, ROWS), count_parts(x, COLUMNS, True, WORD)):
         at = locate_words(point, x, ROWS, COLUMNS, WORD)
         parts = tw.load(x, at, fill=-math.inf).reshape(ROUNDS, ROWS, CTAS, -1)
@@ -74,7 +76,7 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
     dtype = check_array("x", x, FLOATS)
-    y, split = empty(x, x.shape), split_rows(x, dtype, is_light=True, may_step=True)
+    y, split = empty(x, x.shape), split_words(x, dtype, most_warps=8)
     rows = as_rows(x), as_rows(y)
     if split.fits:
         configure(_on_chip, split.warps, split.ctas)(*rows, split)

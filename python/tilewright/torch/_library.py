@@ -115,17 +115,18 @@ def _replace_tensors(value: Any, take: Callable[[], Any]) -> Any:
     return take() if value is _TENSOR or isinstance(value, torch.Tensor) else value
 
 
-# Tensors with these have elements only once a later kernel of the dispatcher has made them.
-_LAZY_KEYS = torch._C.DispatchKey.Negative, torch._C.DispatchKey.ZeroTensor
-
-
 def _register_shortcut(operator: Any, replay: Function) -> None:
     """A compiled graph's calls have nothing to record, and need not enter Python a second time."""
-    for key in "AutogradCPU", "AutogradCUDA":
+    for device in "CPU", "CUDA":
+        key = f"Autograd{device}"
+        plain = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
+        plain = plain.add(getattr(torch._C.DispatchKey, device))
         general = torch.library.get_kernel(operator, key)
 
-        def call(keys: Any, *inputs: Any, general: Any = general) -> Any:
-            if _native.needs_dispatcher(inputs, {}) or any(map(keys.has, _LAZY_KEYS)):
+        def call(
+            keys: Any, *inputs: Any, plain: int = plain.raw_repr(), general: Any = general
+        ) -> Any:
+            if keys.raw_repr() != plain or _native.needs_dispatcher(inputs, {}):
                 return general.call_boxed(keys, *inputs)
             return _native.call_untraced(replay, (inputs, {}), {})
 

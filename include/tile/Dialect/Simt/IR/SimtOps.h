@@ -39,6 +39,8 @@ inline constexpr llvm::StringLiteral kClusterAttr = "simt.cluster";
 inline constexpr llvm::StringLiteral kSharedBytesAttr = "simt.shared_bytes";
 inline constexpr llvm::StringLiteral kMinCtasAttr = "simt.min_ctas";
 inline constexpr llvm::StringLiteral kTensorMapAttr = "simt.tensor_map";
+/// On a lowered kernel: it first waits for the kernel before it in the stream.
+inline constexpr llvm::StringLiteral kAwaitsStreamAttr = "simt.awaits_stream";
 
 } // namespace mlir::tile::simt
 
