@@ -59,7 +59,7 @@ def _int4_matmul(
 @functools.lru_cache(maxsize=1024)
 def _choose_tile(gpu: Gpu, m: int, n: int, k: int, group: int) -> tuple[int, int, int, int]:
     """The rows, columns and depth of a step, and the splits of the inner axis."""
-    rows = tile_size(m, 16, 128 if gpu.chip.has_grouped_products else 64)
+    rows = tile_size(m, 8 if gpu.has_wgmma else 16, 128 if gpu.chip.has_grouped_products else 64)
     columns = 128 if rows == 128 else 64
     # Thin tiles are bound by memory, and several of them share a multiprocessor.
     room = gpu.busy_ctas if rows <= 32 else gpu.multiprocessors
