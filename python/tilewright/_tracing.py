@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 
 class _Modules:
-    """`sys.modules` as attributes. Dynamo would walk all of the dict, which its own imports change."""
+    """`sys.modules` as attributes. Dynamo would walk the dict while its imports change it."""
 
     def __init__(self) -> None:
         self.__dict__ = sys.modules

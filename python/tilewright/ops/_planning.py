@@ -110,7 +110,7 @@ def _estimate_step(tiling: Tiling, product: Product) -> float:
 
 def estimate(gpu: Gpu, tiling: Tiling, product: Product) -> float:
     """The microseconds of the product, less those of a launch."""
-    (batches, m, n, k, dtype, _), rates = product, RATES[product.dtype]
+    (batches, m, n, k), rates = product[:4], RATES[product.dtype]
     area, workers = tiling.rows * tiling.columns / tiling.ctas, gpu.multiprocessors
     count = tiling.count_ctas(batches, m, n) * tiling.splits
     steps = max(tw.cdiv(tw.cdiv(k, tiling.depth), tiling.splits), 1)

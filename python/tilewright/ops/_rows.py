@@ -103,7 +103,7 @@ def locate(point: Any, rows: int, columns: int) -> Any:
 
 
 def locate_words(point: Any, x: tw.Array, rows: int, columns: int, word: int) -> Any:
-    """If `word` is above 1, the one tile of a dense row starts at the word that the row starts in."""
+    """If `word` is above 1, the one tile of a dense row starts at that row's first word."""
     if word == 1:
         return locate(point, rows, columns)
     start = 0
