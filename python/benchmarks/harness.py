@@ -121,7 +121,7 @@ def _arrays(result):
     return [result]
 
 
-def _check(contender, comparison, is_peer):
+def _check(contender, comparison, is_peer=False):
     tolerance = (is_peer and comparison.peer_tolerance) or comparison.tolerance
     if comparison.reset:
         comparison.reset()
