@@ -16,7 +16,7 @@ from ._tiling import Tiling
 
 
 class Rates(NamedTuple):
-    """Elements a microsecond, and microseconds, for one dtype."""
+    """Elements a microsecond, for one dtype."""
 
     # Products, on one multiprocessor, by the largest tile.
     products: float

@@ -20,13 +20,8 @@ def _shift(weight: tw.Array, WORD: int) -> tw.Array:
 @tw.kernel
 def _normalise(x: tw.Array, weight: tw.Array, y: tw.Array, eps: float, SPLIT: tw.Const) -> None:
     """If a row fits one tile, it is read only once."""
-    ROWS, COLUMNS, FITS, WORD, length = (
-        SPLIT.rows,
-        SPLIT.columns,
-        SPLIT.fits,
-        SPLIT.word,
-        x.shape[-1],
-    )
+    ROWS, COLUMNS, FITS, WORD = SPLIT.rows, SPLIT.columns, SPLIT.fits, SPLIT.word
+    length = x.shape[-1]
     tw.require(weight.shape == (length,), "weight has one element for each column of x")
     sums = None if FITS else sum_long_rows(x, lambda at: x[at] * x[at], COLUMNS)
     shifted = _shift(weight, WORD) if WORD > 1 else None
@@ -47,7 +42,7 @@ def rms_norm(x: Any, weight: Any, eps: float = 1e-6) -> Any:
     """`x / sqrt(mean(x ** 2) + eps) * weight`, with the mean taken along the last axis."""
     dtype = check_array("x", x, FLOATS)
     check_array("weight", weight, FLOATS)
-    y, split = empty(x, x.shape), split_words(x, dtype, most_warps=16)
+    y, split = empty(x, x.shape), split_words(x, dtype, full_warps=16)
     kernel = configure(_normalise, split.warps, split.ctas)
     kernel(as_rows(x), weight, as_rows(y), float(eps), split)
     return y

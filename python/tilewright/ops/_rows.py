@@ -35,18 +35,18 @@ def split_rows(x: Any, dtype: str) -> Split:
     return _split(x.shape[-1], _get_size(dtype), _find_max_ctas(x))
 
 
-def split_words(x: Any, dtype: str, most_warps: int) -> Split:
+def split_words(x: Any, dtype: str, full_warps: int) -> Split:
     """The same for a kernel that holds little and uses `locate_words`.
 
-    A row that overfills its CTAs by up to half is still better read once, with up to `most_warps`.
+    A row that overfills its CTAs by up to half is still better read once, with up to `full_warps`.
     """
     length, size, max_ctas = x.shape[-1], _get_size(dtype), _find_max_ctas(x)
     word = WORD_BYTES // size
     if length % word and length * size > MIN_STEPPED_BYTES and _is_dense(x):
-        stepped = _split(length + word - 1, size, max_ctas, most_warps, word)
+        stepped = _split(length + word - 1, size, max_ctas, full_warps, word)
         if stepped.fits:
             return stepped
-    return _split(length, size, max_ctas, most_warps)
+    return _split(length, size, max_ctas, full_warps)
 
 
 def _get_size(dtype: str) -> int:

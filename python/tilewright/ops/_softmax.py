@@ -76,7 +76,7 @@ def _long_rows(x: tw.Array, y: tw.Array, COLUMNS: tw.Const) -> None:
 def softmax(x: Any) -> Any:
     """`exp(x) / sum(exp(x))` along the last axis, without overflow."""
     dtype = check_array("x", x, FLOATS)
-    y, split = empty(x, x.shape), split_words(x, dtype, most_warps=8)
+    y, split = empty(x, x.shape), split_words(x, dtype, full_warps=8)
     rows = as_rows(x), as_rows(y)
     if split.fits:
         configure(_on_chip, split.warps, split.ctas)(*rows, split)
