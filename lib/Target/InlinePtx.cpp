@@ -174,8 +174,8 @@ public:
   Registers translate(ptx::MaskOp op) {
     std::string result = statement.update(lookup(op.getValue()), /*ignored=*/true);
     std::string operands =
-        statement.read({lookup(op.getValue()), lookup(op.getKeep()), lookup(op.getSet())});
-    return statement.emit(formatv("lop3.b32 {0}, {1}, 0xEA;", result, operands), Effect::Reads);
+        statement.read({lookup(op.getValue()), lookup(op.getKeep()), lookup(op.getFlip())});
+    return statement.emit(formatv("lop3.b32 {0}, {1}, 0x6A;", result, operands), Effect::Reads);
   }
 
   Registers translate(ptx::MbarrierWaitOp op) {

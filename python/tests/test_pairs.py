@@ -48,7 +48,9 @@ def unpack(words, scales, out, BITS: tw.Const, ZERO: tw.Const):
         out[i, tw.span(0, 8192 // BITS)] = (fields.reshape(-1) - ZERO) * scales[i]
 
 
-@pytest.mark.parametrize(("bits", "zero"), [(2, 0), (4, 8), (4, -128), (4, 300), (8, 128)])
+@pytest.mark.parametrize(
+    ("bits", "zero"), [(2, 0), (4, 8), (4, -128), (4, 300), (8, 128), (8, 0), (8, 7), (8, -5)]
+)
 @pytest.mark.parametrize("dtype", HALVES)
 def test_fields_times_a_scale(run, dtype, bits, zero):
     rng = np.random.default_rng(0)
@@ -74,3 +76,4 @@ def test_every_byte(run, dtype, source):
     x, out = (np.arange(1024) * 5 // 4).astype(source), np.zeros(1024, dtype)
     run(widen, x, out)
     check_bits(out, x.astype(dtype))
+    assert "f16x2" in assembly(widen, x, out)

@@ -80,17 +80,21 @@ NVVM::MMALayout getMatrixLayout(bool transposed) {
   return transposed ? NVVM::MMALayout::col : NVVM::MMALayout::row;
 }
 
-/// One instruction for `x & mask | bits`, where that makes a float of a field. LLVM has nothing
-/// more to gain from the two, and would leave them apart.
+/// One instruction for `x & mask | bits` or `x & mask ^ bits`, where that makes a float of a field.
+/// LLVM has nothing more to gain from the two, and would leave them apart.
 Value lowerMask(ScalarBuilder &b, Operation *op) {
-  auto set = dyn_cast<arith::OrIOp>(op);
-  auto keep = set ? set.getLhs().getDefiningOp<arith::AndIOp>() : nullptr;
-  if (!keep || !set.getType().isInteger(32) || !getConstant(keep.getRhs()) ||
-      !getConstant(set.getRhs()) ||
+  if (!isa<arith::OrIOp, arith::XOrIOp>(op) || !op->getResult(0).getType().isInteger(32) ||
       !llvm::all_of(op->getUsers(), llvm::IsaPred<arith::BitcastOp, LLVM::BitcastOp>))
     return {};
-  return ptx::MaskOp::create(b, op->getResult(0).getType(), keep.getLhs(), keep.getRhs(),
-                             set.getRhs());
+  auto keep = op->getOperand(0).getDefiningOp<arith::AndIOp>();
+  std::optional<uint64_t> mask = keep ? getConstant(keep.getRhs()) : std::nullopt;
+  std::optional<uint64_t> bits = getConstant(op->getOperand(1));
+  if (!mask || !bits)
+    return {};
+  // To set a bit is to clear it, and then flip it.
+  uint64_t kept = isa<arith::OrIOp>(op) ? *mask & ~*bits : *mask;
+  return ptx::MaskOp::create(b, keep.getType(), keep.getLhs(), b.i32(static_cast<int32_t>(kept)),
+                             op->getOperand(1));
 }
 
 Values lowerAssembly(ScalarBuilder &b, AsmOp op) {

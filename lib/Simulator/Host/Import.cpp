@@ -89,7 +89,7 @@ static void replacePtxOps(LLVM::LLVMFuncOp kernel) {
     SmallVector<Value> results = op->getOperands();
     if (auto mask = dyn_cast<ptx::MaskOp>(op)) {
       Value kept = LLVM::AndOp::create(builder, op->getLoc(), mask.getValue(), mask.getKeep());
-      results = {LLVM::OrOp::create(builder, op->getLoc(), kept, mask.getSet())};
+      results = {LLVM::XOrOp::create(builder, op->getLoc(), kept, mask.getFlip())};
     } else if (!isa<ptx::PinOp>(op)) {
       SmallVector<Value> arguments = getArguments(builder, op);
       auto type = LLVM::LLVMFunctionType::get(

@@ -105,8 +105,7 @@ Value widenScale(ScalarBuilder &b, Value byte) {
 /// Two of them to `bf16`, each in its half of one word.
 Value widenScalePair(ScalarBuilder &b, Value low, Value high) {
   constexpr int64_t kBoth = 0x10001;
-  Value codes = LLVM::BitcastOp::create(
-      b, b.getI32Type(), b.join({b.resize(low, b.getI16Type()), b.resize(high, b.getI16Type())}));
+  Value codes = b.joinBytes(low, high);
   // This is zero for the codes 0 and 255, and only then does the difference keep its bit 8.
   Value inner = b.apply<arith::AndIOp>(b.apply<arith::AddIOp>(codes, kBoth), 0xFE * kBoth);
   Value difference = b.apply<arith::SubIOp>(b.i32(0x100 * kBoth), inner);

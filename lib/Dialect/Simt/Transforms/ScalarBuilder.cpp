@@ -53,6 +53,11 @@ Value ScalarBuilder::join(ValueRange elements) {
   return vector;
 }
 
+Value ScalarBuilder::joinBytes(Value low, Value high) {
+  return LLVM::BitcastOp::create(*this, getI32Type(),
+                                 join({resize(low, getI16Type()), resize(high, getI16Type())}));
+}
+
 Values ScalarBuilder::split(Value vector) {
   Values elements;
   for (int64_t index : llvm::seq(cast<VectorType>(vector.getType()).getNumElements()))

@@ -146,6 +146,19 @@ struct ByteField {
   }
 };
 
+/// Two bytes that were loaded together stay so, where LLVM would part them and join them again.
+Value spreadBytes(ScalarBuilder &b, Value low, Value high) {
+  auto first = low.getDefiningOp<LLVM::ExtractElementOp>();
+  auto second = high.getDefiningOp<LLVM::ExtractElementOp>();
+  if (!first || !second || first.getVector() != second.getVector() ||
+      first.getVector().getType().getNumElements() != 2 || getConstant(first.getPosition()) != 0 ||
+      getConstant(second.getPosition()) != 1)
+    return b.joinBytes(low, high);
+  Value both =
+      b.resize(LLVM::BitcastOp::create(b, b.getI16Type(), first.getVector()), b.getI32Type());
+  return b.apply<arith::OrIOp>(both, b.apply<arith::ShLIOp>(both, 8));
+}
+
 /// A word with the two fields at the bottom of its halves, and anything above them.
 Value spread(ScalarBuilder &b, const ByteField &first, const ByteField &second) {
   // A lone byte is copied by a multiplication, which leaves the busier integer units alone.
@@ -153,6 +166,8 @@ Value spread(ScalarBuilder &b, const ByteField &first, const ByteField &second) 
   if (extension && extension.getIn().getType().isInteger(8) && first.source == second.source &&
       first.shift == 0 && second.shift < 8)
     return b.apply<arith::MulIOp>(first.source, 1 + (1 << (16 - second.shift)));
+  if (first.source.getType().isInteger(8) && second.source.getType().isInteger(8))
+    return spreadBytes(b, first.source, second.source);
   auto one = static_cast<int32_t>(first.shift / 8),
        other = 4 + static_cast<int32_t>(second.shift / 8);
   Value bytes = LLVM::ShuffleVectorOp::create(b, first.getBytes(b), second.getBytes(b),
@@ -166,20 +181,30 @@ std::function<Value(ScalarBuilder &)> matchSmallPair(CastOp low, CastOp high, Fl
   std::optional<ByteField> first = ByteField::of(low), second = ByteField::of(high);
   int64_t anchor = int64_t{1} << (half.getFPMantissaWidth() - 1);
   if (!first || !second || first->mask != second->mask || first->bias != second->bias ||
-      first->flipped != second->flipped || first->mask >= anchor || std::abs(first->bias) > anchor)
+      first->flipped != second->flipped || std::abs(first->bias) > anchor ||
+      (first->mask >= anchor && first->bias > 0))
     return nullptr;
   return [first = *first, second = *second, anchor, half](ScalarBuilder &b) -> Value {
-    auto pair = VectorType::get(2, half);
-    constexpr int64_t kBoth = 0x10001;
-    Value word = b.apply<arith::AndIOp>(spread(b, first, second), first.mask * kBoth);
-    int64_t bits = b.getFloatAttr(half, static_cast<double>(anchor))
-                       .getValue()
-                       .bitcastToAPInt()
-                       .getSExtValue();
-    word = b.apply<arith::XOrIOp>(word, (bits | first.flipped) * kBoth);
-    Value offset = b.real(half, static_cast<double>(first.bias - anchor));
-    return LLVM::FAddOp::create(b, LLVM::BitcastOp::create(b, pair, word),
-                                b.join({offset, offset}));
+    Value fields = spread(b, first, second);
+    // The float `anchor`, with some of each field's bits in its low ones.
+    auto implant = [&](int64_t mask, int64_t flipped) -> Value {
+      constexpr int64_t kBoth = 0x10001;
+      APInt bits = b.getFloatAttr(half, static_cast<double>(anchor)).getValue().bitcastToAPInt();
+      Value word = b.apply<arith::XOrIOp>(b.apply<arith::AndIOp>(fields, mask * kBoth),
+                                          (bits.getSExtValue() | (flipped & mask)) * kBoth);
+      return LLVM::BitcastOp::create(b, VectorType::get(2, half), word);
+    };
+    Value sum = implant(first.mask % anchor, first.flipped);
+    int64_t offset = first.bias - anchor;
+    // A byte has one bit too many for a `bf16`. That bit lands in the exponent, and doubles 128.
+    if (first.mask >= anchor) {
+      sum = LLVM::FSubOp::create(b, sum, implant(anchor, ~first.flipped));
+      offset = first.bias + anchor;
+    }
+    if (offset == 0)
+      return sum;
+    Value each = b.real(half, static_cast<double>(offset));
+    return LLVM::FAddOp::create(b, sum, b.join({each, each}));
   };
 }
 

@@ -48,10 +48,10 @@ def Ptx_AddWordOp : Ptx_Op<"add_word"> {
 }
 
 def Ptx_MaskOp : Ptx_Op<"mask", [Pure]> {
-  let summary = "`value & keep | set` as one `lop3`, which `ptxas` does not find for two constants";
-  let arguments = (ins I32:$value, I32:$keep, I32:$set);
+  let summary = "`value & keep ^ flip` as one `lop3`, which `ptxas` does not find for two constants";
+  let arguments = (ins I32:$value, I32:$keep, I32:$flip);
   let results = (outs I32:$result);
-  let assemblyFormat = "$value `,` $keep `,` $set attr-dict";
+  let assemblyFormat = "$value `,` $keep `,` $flip attr-dict";
 }
 
 def Ptx_MbarrierWaitOp : Ptx_Op<"mbarrier_wait"> {

@@ -42,6 +42,8 @@ public:
 
   /// A vector of these scalars, and back.
   Value join(ValueRange elements);
+  /// A word with one byte at the bottom of each half.
+  Value joinBytes(Value low, Value high);
   Values split(Value vector);
 
   Value intrinsic(StringRef name, Type result, ValueRange operands);
