@@ -3,7 +3,7 @@
 // A thread moves whole vectors, each under one predicate. The rare thread for which that is not
 // enough, because a vector is misaligned, partly masked or cut by an end of the array, takes a
 // branch that moves single elements. So a ragged edge costs only the threads on that edge. In a
-// lone row that is expected to be cut, only the cut vectors take that branch.
+// lone row that is expected to be cut, only the cut vector takes that branch.
 
 #include "Addressing.h"
 #include "Boxes.h"
@@ -43,40 +43,20 @@ static Registers branchOnEdges(Emitter &e, Addressing outer,
                   [&] { return move(outer.assumeInside(), true); });
 }
 
-/// Moves one vector, whole or not, and gives its word if it is a load.
-using MoveVector = function_ref<Registers(Addressing &, ArrayRef<unsigned>, bool)>;
-
-/// Moves all of `vectors` in each branch that a thread may take.
-static Registers moveVectors(Emitter &e, Addressing outer, ArrayRef<SmallVector<unsigned>> vectors,
-                             MoveVector move) {
-  auto moveAll = [&](Addressing at, bool isWhole) {
-    Registers words;
-    for (ArrayRef<unsigned> vector : vectors)
-      llvm::append_range(words, move(at, vector, isWhole));
-    return words;
-  };
+/// Calls `move` as `branchOnEdges` does. If the access patches cut words, `move` skips those, and
+/// `patch` gets its results in a thread that has one.
+static Registers moveVectors(Emitter &e, Addressing outer,
+                             function_ref<Registers(Addressing, bool)> move,
+                             function_ref<Registers(Addressing, Registers)> patch) {
   if (!outer.patchesCuts())
-    return branchOnEdges(e, outer, moveAll);
-
-  // The CTAs of a program wait for its slowest thread, so the cut words follow the whole ones at
+    return branchOnEdges(e, outer, move);
+  // The CTAs of a program wait for its slowest thread, so a cut word follows the whole ones at
   // once, and no thread waits for memory twice.
   auto moveAndPatch = [&] {
-    Registers words = moveAll(outer.skipCutWords(), true);
-    auto patch = [&] {
-      Registers patched;
-      for (auto [number, vector] : llvm::enumerate(vectors)) {
-        Addressing at = outer;
-        Registers old = words.empty() ? Registers() : Registers{words[number]};
-        llvm::append_range(patched,
-                           e.choose(
-                               at.isWordCut(vector.front()),
-                               [&] { return move(at, vector, false); }, [&] { return old; }));
-      }
-      return patched;
-    };
-    return e.choose(outer.isCut(), patch, [&] { return words; });
+    Registers words = move(outer.skipCutWords(), true);
+    return e.choose(outer.isCut(), [&] { return patch(outer, words); }, [&] { return words; });
   };
-  return e.choose(outer.isScattered(), [&] { return moveAll(outer, false); }, moveAndPatch);
+  return e.choose(outer.isScattered(), [&] { return move(outer, false); }, moveAndPatch);
 }
 
 static Registers load(Emitter &e, const Addressing &outer, Type element, Value fill) {
@@ -85,11 +65,20 @@ static Registers load(Emitter &e, const Addressing &outer, Type element, Value f
     return outer.getOriginal(vector.front()) != vector.front();
   });
   // The branches hand on packed words, so that none has to wait for its loads.
-  Registers words = moveVectors(
-      e, outer, vectors, [&](Addressing &at, ArrayRef<unsigned> vector, bool isWhole) -> Registers {
-        return {isWhole ? at.loadWord(vector.front(), element, std::ssize(vector), fill)
-                        : e.pack(loadElements(e, at, vector, element, fill))};
-      });
+  auto loadAll = [&](Addressing at, bool isWhole) -> Registers {
+    return llvm::map_to_vector(vectors, [&](ArrayRef<unsigned> vector) {
+      return isWhole ? at.loadWord(vector.front(), element, std::ssize(vector), fill)
+                     : e.pack(loadElements(e, at, vector, element, fill));
+    });
+  };
+  auto patch = [&](Addressing at, Registers words) {
+    Addressing moved = at.moveToCutWord();
+    Value cut = e.pack(loadElements(e, moved, vectors.front(), element, fill));
+    for (auto [vector, word] : llvm::zip(vectors, words))
+      word = e.select(at.isWordCut(vector.front()), cut, word);
+    return words;
+  };
+  Registers words = moveVectors(e, outer, loadAll, patch);
   Registers values(outer.getLayout().getRegisterCount());
   for (auto [vector, word] : llvm::zip(vectors, words))
     for (auto [reg, value] : llvm::zip(vector, e.unpack(word, element)))
@@ -123,14 +112,27 @@ static Replacements lowerStore(StoreOp op, Operands<StoreOp> in, Emitter &e) {
     return {};
   }
   Value writer = isWriter(e, op, outer.getLayout());
-  moveVectors(e, outer, outer.getVectors(outer.getVectorWidth()),
-              [&](Addressing &at, ArrayRef<unsigned> vector, bool isWhole) -> Registers {
-                for (size_t step = isWhole ? vector.size() : 1; !vector.empty();
-                     vector = vector.drop_front(step))
-                  at.store(vector.front(), pickRegisters(in.getValue(), vector.take_front(step)),
-                           writer);
-                return {};
-              });
+  auto vectors = outer.getVectors(outer.getVectorWidth());
+  auto storeAll = [&](Addressing at, bool isWhole) -> Registers {
+    for (ArrayRef<unsigned> vector : vectors)
+      for (size_t step = isWhole ? vector.size() : 1; !vector.empty();
+           vector = vector.drop_front(step))
+        at.store(vector.front(), pickRegisters(in.getValue(), vector.take_front(step)), writer);
+    return {};
+  };
+  auto patch = [&](Addressing at, const Registers &) -> Registers {
+    Value cut;
+    for (ArrayRef<unsigned> vector : vectors) {
+      Value word = e.pack(pickRegisters(in.getValue(), vector));
+      cut = cut ? e.select(at.isWordCut(vector.front()), word, cut) : word;
+    }
+    Addressing moved = at.moveToCutWord();
+    for (auto [reg, value] :
+         llvm::zip(vectors.front(), e.unpack(cut, in.getValue().front().getType())))
+      moved.store(reg, value, writer);
+    return {};
+  };
+  moveVectors(e, outer, storeAll, patch);
   return {};
 }
 

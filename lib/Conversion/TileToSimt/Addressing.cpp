@@ -381,8 +381,14 @@ Value Addressing::isCutAt(Value distance) {
 
 Value Addressing::isScattered() {
   Value scattered = isMisaligned();
-  if (testsAddress() && axes[*contiguous].toBegin && !patchesCuts())
-    scattered = e.either(scattered, isCutAt(axes[*contiguous].toBegin));
+  if (testsAddress() && axes[*contiguous].toBegin) {
+    const Axis &axis = axes[*contiguous];
+    Value isBeginCut = isCutAt(axis.toBegin);
+    if (!patchesCuts())
+      scattered = e.either(scattered, isBeginCut);
+    else if (axis.toEnd)
+      scattered = e.either(scattered, e.both(isBeginCut, isCutAt(axis.toEnd)));
+  }
   if (vectorWidth > 1 && !mask.empty())
     for (ArrayRef<unsigned> vector : getVectors(vectorWidth))
       for (unsigned reg : vector.drop_front())
@@ -413,14 +419,30 @@ bool Addressing::patchesCuts() const {
              axes[*contiguous].index.size;
 }
 
-Value Addressing::isWordCut(unsigned reg) {
+Value Addressing::findCutWord() {
   const Axis &axis = axes[*contiguous];
-  Value cut;
-  for (Value distance : {axis.toBegin, axis.toEnd})
-    if (distance)
-      cut = e.either(cut, e.compare(CmpIPredicate::ult, e.add(distance, -getStep(axis, reg) - 1),
-                                    vectorWidth - 1));
-  return cut;
+  Value distance = axis.toBegin;
+  if (axis.toEnd)
+    distance = e.select(isCutAt(axis.toBegin), axis.toBegin, axis.toEnd);
+  return e.bitAnd(distance, -vectorWidth);
+}
+
+Value Addressing::isWordCut(unsigned reg) {
+  return e.compare(CmpIPredicate::eq, findCutWord(), getStep(axes[*contiguous], reg));
+}
+
+Addressing Addressing::moveToCutWord() {
+  Value distance = findCutWord();
+  Addressing moved = *this;
+  moved.tests.clear();
+  moved.rows.clear();
+  moved.threadOffset = e.add(threadOffset, e.resize(distance, offsetType));
+  Axis &axis = moved.axes[*contiguous];
+  axis.toBegin = e.sub(axis.toBegin, distance);
+  // The word may be in the tile's padding.
+  if (axis.toEnd)
+    axis.toEnd = e.sub(e.min(axis.toEnd, e.sub(e.i32(axis.index.size), axis.position)), distance);
+  return moved;
 }
 
 Addressing Addressing::skipCutWords() const {

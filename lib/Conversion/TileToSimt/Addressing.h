@@ -70,13 +70,15 @@ public:
   /// Whether the array ends inside some vector of this thread. Null is false.
   Value isCut();
 
-  /// Whether it is one row whose ends are expected to cut words. Each such word is then moved apart
-  /// from the others, and `isCut` answers for both ends.
+  /// Whether it is one row whose ends are expected to cut words. Such a word is then moved apart
+  /// from the others, `isCut` answers for both ends, and a thread that has both is scattered.
   bool patchesCuts() const;
-  /// For such an access: whether an end lies inside the word at `reg`, and the same access in which
-  /// such words are not live.
-  Value isWordCut(unsigned reg);
+  /// For such an access, the same in which cut words are not live.
   Addressing skipCutWords() const;
+  /// In a thread that `isCut`: whether the word at `reg` is the one, and the same access in which
+  /// that word is the first.
+  Value isWordCut(unsigned reg);
+  Addressing moveToCutWord();
 
   /// For an access through a buffer, without masks or gathers: whether any of the tile is out of
   /// bounds or misaligned. All threads agree, so it costs only scalar instructions. Else null.
@@ -111,6 +113,8 @@ private:
   Value isMisaligned();
   /// Whether the position at this distance from the thread's first is inside one of its words.
   Value isCutAt(Value distance);
+  /// The distance from the thread's first position to its cut word.
+  Value findCutWord();
   Value isInTile(unsigned reg);
   Value isInBounds(const Axis &axis, Value index);
   /// In the unit and type of `threadOffset`: elements or, in a buffer, bytes.
