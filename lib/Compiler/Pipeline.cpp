@@ -41,6 +41,7 @@ void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   kernel.addPass(createRecoverMatricesPass());
   kernel.addPass(createRaiseAccessesPass());
   kernel.addPass(createRemoveMasksPass());
+  kernel.addPass(createTransposeProductsPass());
   kernel.addPass(createCanonicalizerPass());
   kernel.addPass(createSkipMasksPass());
   kernel.addPass(createHoistDoublesPass());
@@ -101,6 +102,7 @@ void tile::registerPasses() {
   registerRecoverMatricesPass();
   registerRaiseAccessesPass();
   registerRemoveMasksPass();
+  registerTransposeProductsPass();
   registerSkipMasksPass();
   registerHoistDoublesPass();
   registerChainScansPass();

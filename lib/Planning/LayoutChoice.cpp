@@ -353,9 +353,13 @@ private:
     std::priority_queue<std::tuple<int64_t, bool, bool, int64_t>> queue;
     // The queue gives the greatest first, so a class's number is negated.
     auto enqueue = [&](const TileClass &tiles) {
-      if (!tiles.layout)
-        queue.emplace(Layout(tiles.shape).getIndexBits(), !getNeighbourLayouts(tiles).empty(),
-                      !tiles.accesses.empty(), classes.data() - &tiles);
+      if (tiles.layout)
+        return;
+      // A tile that is taken apart counts as one part, so that it can learn how those are wanted.
+      bool hasNeighbour = !getNeighbourLayouts(tiles).empty();
+      int64_t size =
+          Layout(tiles.shape).getIndexBits() - (hasNeighbour ? 0 : llvm::popcount(tiles.spliced));
+      queue.emplace(size, hasNeighbour, !tiles.accesses.empty(), classes.data() - &tiles);
     };
     llvm::for_each(classes, enqueue);
     while (!queue.empty()) {

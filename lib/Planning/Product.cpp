@@ -220,6 +220,8 @@ static MatrixInput getInput(DotOp dot) {
 static ProductPlan planWithDepth(DotOp dot, int64_t depth, const Machine &machine,
                                  ProductOptions options) {
   ProductShape shape{dot.getType().getDimSize(0), dot.getType().getDimSize(1), depth};
+  if (options.transposed)
+    std::swap(shape.m, shape.n);
   MatrixInput input = getInput(dot);
   // A grouped instruction would cut tf32 operands short in shared memory. They are rounded in
   // registers.

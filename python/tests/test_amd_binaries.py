@@ -125,7 +125,8 @@ def barrier_at_loop_head(x, rounds):
         x[n] = b[n]
 
 
-@tw.kernel(num_warps=1)
+# With one stage, the load of the slot stays between the store and its release.
+@tw.kernel(num_warps=1, num_stages=1)
 def flag_after_data(x, flags, slot):
     for p in tw.grid(slot.shape[0]):
         x[tw.span(p * 64, 64)] = tw.full((64,), 1, tw.float32)

@@ -107,6 +107,21 @@ def test_other_types_are_scaled_in_one_that_loses_nothing(run, target, form, sca
     assert f"scaled first, to {wide}" in multiply(run, target, form, (16, 16, 96), scales_a)
 
 
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize(
+    "form, tile, scales_a",
+    [
+        (("bfloat16", FP4, POWER, 32), (16, 64, 128), False),
+        (("float8_e4m3fn", FP4, "float8_e4m3fn", 16), (8, 128, 32), True),
+        ((FP4, "float8_e5m2", POWER, 32), (96, 24, 256), True),
+        ((FP4, "float8_e5m2", POWER, 4), (64, 16, 64), True),
+    ],
+)
+def test_fp4_weights_on_either_side_of_a_few_rows(run, target, form, tile, scales_a):
+    text = multiply(run, target, form, tile, scales_a)
+    assert ("in another order along k" in text) == (form[3] >= 8)
+
+
 @pytest.mark.targets("sm_90a", "sm_100a", "sm_120a", "gfx942", any=True)
 @pytest.mark.parametrize("name", ["mxfp4", "nvfp4"])
 def test_every_scale(run, target, name):

@@ -270,29 +270,69 @@ def shifted(x, y, shift):
 
 
 @tw.kernel
-def stepped_rows(x, y, sums, first):
+def stepped_rows(x, y, sums, first, N: tw.Const):
     for i in tw.grid(len(x)):
-        n = tw.span(-((first + i * x.shape[1]) % 8), 1024)
+        n = tw.span(-((first + i * x.shape[1]) % 8), N)
         row = tw.load(x, (i, n), fill=100)
         y[i, n], sums[i] = row + 1, tw.sum(row)
 
 
 # The last is wrong about where the rows start, which may only cost speed.
 @pytest.mark.parametrize("offset, first", [(0, 0), (3, 3), (3, 0)])
-@pytest.mark.parametrize("length", [1, 5, 13, 1001, 1016, 1030])
-def test_a_row_that_steps_back_to_a_word(run, target, length, offset, first):
+@pytest.mark.parametrize(
+    "length, size",
+    # One thread has both ends of the first two and of 259. The last ends in its tile's padding.
+    [
+        (1, 1024),
+        (5, 1024),
+        (13, 1024),
+        (259, 1024),
+        (1001, 1024),
+        (1016, 1024),
+        (1030, 1024),
+        (1283, 1280),
+    ],
+)
+def test_a_row_that_steps_back_to_a_word(run, target, length, size, offset, first):
     source, memory = whole(9 * length + 16, "float16"), np.zeros(9 * length + 16, "float16")
     x, y = (array[offset : offset + 9 * length].reshape(9, length) for array in (source, memory))
     sums, expected = np.zeros(9, "float32"), memory.copy()
-    run(stepped_rows, x, y, sums, first, num_warps=1)
+    run(stepped_rows, x, y, sums, first, size, num_warps=1)
     for i, row in enumerate(x.astype("f8")):
-        held = row[: 1024 - (first + i * length) % 8]
+        held = row[: size - (first + i * length) % 8]
         expected[offset + i * length :][: len(held)] = held + 1
-        assert sums[i] == held.sum() + 100 * (1024 - len(held))
+        assert sums[i] == held.sum() + 100 * (size - len(held))
     np.testing.assert_array_equal(memory, expected)
     if length % 8 and length > 1:
-        text = said(stepped_rows, "row = ", x, y, sums, first, target=target)
+        text = said(stepped_rows, "row = ", x, y, sums, first, size, target=target)
         assert "reads 16-byte words where its start has stepped back" in text
+
+
+@tw.kernel
+def unrolled(x, y):
+    for i in tw.grid(tw.cdiv(len(y), 4 * 512)):
+        for part in tw.static_range(4):
+            n = tw.span((4 * i + part) * 512, 512)
+            y[n] = x[n] + part
+
+
+def list_accesses(x, y):
+    assembly = unrolled.options(target="sm_90a").compile(x, y).text("asm")
+    return re.findall(r"\b(ld|st)\.global\.v4", assembly)
+
+
+def test_loads_start_before_stores_to_other_arrays(run):
+    x, y = whole(3000, "float32"), np.zeros(3000, "float32")
+    run(unrolled, x, y)
+    check(y, x + np.arange(3000) // 512 % 4)
+    assert list_accesses(x, y) == ["ld"] * 4 + ["st"] * 4
+
+
+def test_loads_stay_after_stores_that_may_reach_them(run):
+    memory = np.zeros(5 * 512, "float32")
+    run(unrolled, memory[:-512], memory[512:])
+    check(memory, np.array([0, 0, 1, 3, 6]).repeat(512))
+    assert list_accesses(memory[:-512], memory[512:]) == ["ld", "st"] * 4
 
 
 @hopper

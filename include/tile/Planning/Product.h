@@ -48,6 +48,8 @@ struct ProductOptions {
   bool deepest = false;
   /// Whether the products in tensor memory are those of a pair of CTAs. All of a kernel's agree.
   bool paired = false;
+  /// Plans for the transpose of a `tile.dot`, in which its operands change sides.
+  bool transposed = false;
   /// For each side, whether its buffer has neighbours along the rows or columns of the result.
   std::array<bool, 2> runsAcross = {false, true};
 };

@@ -113,6 +113,7 @@ def multiply_microscaled(a: Any, b: Any, scale_a: Any, scale_b: Any) -> Any:
 
     c, gpu, steps = empty(a, (m, n), "bfloat16"), find_gpu(a), tw.cdiv(k, DEPTH)
     operands = a, b.T, scale_a, scale_b.T, c, steps
+    # Instructions in tensor memory take scales only for 128 rows.
     rows = 128 if gpu.chip.has_grouped_products else 64
     if m <= FEW_ROWS:
         splits = min(

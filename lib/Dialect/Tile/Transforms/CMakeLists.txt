@@ -44,8 +44,10 @@ tile_library(TileTransforms
   Prepare/RemoveMasks.cpp
   Prepare/SetTarget.cpp
   Prepare/SkipMasks.cpp
+  Prepare/TransposeProducts.cpp
   Schedule/BulkCopy.cpp
   Schedule/BulkStores.cpp
+  Schedule/HoistLoads.cpp
   Schedule/MoverStores.cpp
   Schedule/PipelineLoops.cpp
   Schedule/Prefetch.cpp

@@ -63,6 +63,12 @@ Value TileBuilder::broadcast(Value tile, ArrayRef<int64_t> shape) {
                                          : createOrFold<SplatOp>(type, tile);
 }
 
+Value TileBuilder::permute(Value tile, ArrayRef<int64_t> order) {
+  Shape source = getShape(tile);
+  Shape shape = llvm::map_to_vector<6>(order, [&](int64_t axis) { return source[axis]; });
+  return createOrFold<PermuteOp>(getTileType(shape, getElementTypeOrSelf(tile)), tile, order);
+}
+
 Value TileBuilder::extract(Value tile, unsigned axis, int64_t start, int64_t count, int64_t step) {
   Type type = getTileType(withExtent(getShape(tile), axis, count), getElementTypeOrSelf(tile));
   return createOrFold<ExtractOp>(type, tile, axis, start, step);

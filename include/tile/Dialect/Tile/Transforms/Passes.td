@@ -125,6 +125,18 @@ def RemoveMasksPass : Pass<"tile-remove-masks", "::mlir::tile::KernelOp"> {
   }];
 }
 
+def TransposeProductsPass : Pass<"tile-transpose-products", "::mlir::tile::KernelOp"> {
+  let summary = "Move a loop's computed operand to the left, where `wgmma` takes it from registers";
+  let description = [{
+    If each product of a kernel multiplies a loaded tile by one that its loop computes, as with
+    dequantised weights, `a @ b` becomes `(b.T @ a.T).T`. The loop then carries the transposed sums.
+    Nothing changes if `a` has too few rows for `wgmma`, or if two warp groups would compute the
+    same part of `b`.
+
+    It needs `--tile-expand-ops` to have run.
+  }];
+}
+
 def HoistDoublesPass : Pass<"tile-hoist-doubles", "::mlir::tile::KernelOp"> {
   let summary = "Move arithmetic on `f64` arguments to the prologue";
   let description = [{
@@ -325,6 +337,9 @@ def PipelineLoopsPass : Pass<"tile-pipeline-loops", "::mlir::tile::KernelOp"> {
     One budget of registers and shared memory gives the producer warps, the CTAs on a multiprocessor
     and the slots of each ring, up to `num_stages`. With `num_stages = 1` the pass does nothing.
 
+    In a kernel without products, small loads also move above stores to other arrays, so that
+    unrolled code waits for memory once.
+
     A grouped product starts as early as its operands allow, and stays in flight until its result is
     used or its operand overwritten. One that only adds to carried sums may move into the next
     iteration, to run beside that one's arithmetic.
@@ -392,7 +407,8 @@ def TakeTurnsPass : Pass<"tile-take-turns", "::mlir::tile::KernelOp"> {
   let description = [{
     In a loop of the consumers that starts all of its grouped products at once, and then does
     arithmetic, one warp group starts its products only when the one before has started its own.
-    Its softmax then runs beside the other's products. This is known as ping-pong scheduling.
+    Its softmax then runs beside the other's products. This is known as ping-pong scheduling. A loop
+    that computes the left operand of its only product, as from quantised weights, takes turns too.
 
     It needs `--tile-insert-barriers` to have run.
   }];

@@ -44,6 +44,7 @@ public:
 
   Value reshape(Value tile, ArrayRef<int64_t> shape);
   Value broadcast(Value tile, ArrayRef<int64_t> shape);
+  Value permute(Value tile, ArrayRef<int64_t> order);
   Value extract(Value tile, unsigned axis, int64_t start, int64_t count, int64_t step = 1);
   /// Alternates the elements of tiles along their last axis.
   Value interleave(ValueRange tiles);

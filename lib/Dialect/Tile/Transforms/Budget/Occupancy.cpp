@@ -36,6 +36,23 @@ static bool hasArithmetic(KernelOp kernel) {
   return walk.wasInterrupted();
 }
 
+/// Whether a loop's only product stays in flight into its next step. That step then waits for its
+/// own slot before it releases this one, so a ring of two would never run ahead.
+static bool holdsSlot(KernelOp kernel) {
+  WalkResult walk = kernel.walk([](MmaOp product) {
+    bool isHeld = llvm::hasSingleElement(product->getBlock()->getOps<MmaOp>()) &&
+                  llvm::all_of(product->getUsers(), llvm::IsaPred<scf::YieldOp>);
+    return isHeld ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return walk.wasInterrupted();
+}
+
+/// The slots that a ring needs if this many CTAs share a multiprocessor. The grid may be too small
+/// to bring the neighbours, and then a CTA has only its own slots.
+static int64_t countLeastSlots(KernelOp kernel, int64_t ctas) {
+  return kernel.getNumStages().value_or(ctas > 2 ? 4 : holdsSlot(kernel) ? 3 : 2);
+}
+
 /// Without grouped products, operands pass through registers too, and a loop needs about twice what
 /// it carries and the sums that it starts.
 static int64_t countWarpRegisters(KernelOp kernel, int64_t threads) {
@@ -60,7 +77,7 @@ bool tile::crowdsOutNeighbour(KernelOp kernel) {
     return false;
   // Each buffer has one slot so far, and rings about double that unless more are asked for.
   machine.residentCtas = 2;
-  return std::max<int64_t>(kernel.getNumStages().value_or(2), 2) * placeShared(kernel).totalBytes <=
+  return std::max<int64_t>(countLeastSlots(kernel, 2), 2) * placeShared(kernel).totalBytes <=
          Budget(machine).sharedBytes;
 }
 
@@ -77,10 +94,9 @@ bool tile::chooseRoles(KernelOp kernel, function_ref<int64_t(int64_t)> countByte
     machine.residentCtas = ctas;
     machine.producerWarps = producers;
     Budget budget(machine);
-    // The grid may be too small to bring the neighbours, and then a CTA has only its own slots.
-    int64_t slots = kernel.getNumStages().value_or(ctas > 2 ? 4 : 2);
-    return budget.sharedBytes >= countBytes(slots) && budget.launchRegisters >= atLaunch &&
-           budget.registers >= needed && fitsTensorMemory(chip, machine.tensorColumns, ctas);
+    return budget.sharedBytes >= countBytes(countLeastSlots(kernel, ctas)) &&
+           budget.launchRegisters >= atLaunch && budget.registers >= needed &&
+           fitsTensorMemory(chip, machine.tensorColumns, ctas);
   };
   // The producer, and the issuer if there is one.
   int64_t fewest = machine.tensorColumns != 0 ? 2 : 1;

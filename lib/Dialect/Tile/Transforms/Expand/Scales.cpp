@@ -9,13 +9,6 @@
 namespace mlir::tile {
 namespace {
 
-Value permute(TileBuilder &b, Value tile, ArrayRef<int64_t> order) {
-  Shape shape = getShape(tile);
-  Type type = getTileType(llvm::map_to_vector(order, [&](int64_t k) { return shape[k]; }),
-                          getElementTypeOrSelf(tile));
-  return PermuteOp::create(b, type, tile, order);
-}
-
 /// Repeats each element along an axis, until that has this extent.
 Value stretch(TileBuilder &b, Value tile, unsigned axis, int64_t extent) {
   Shape shape = getShape(tile), runs = shape;
@@ -55,17 +48,17 @@ struct Factor {
     return unpack && (turn ? turn.getOrder()[axis] : axis) == unpack.getType().getRank() - 1;
   }
 
-  /// The bytes of fp4 numbers, before any permutation.
-  Value getBytes(TileBuilder &b) {
+  /// The integers of this width that hold its fp4 numbers, before any permutation.
+  Value getWords(TileBuilder &b, unsigned width) {
     Value source = unpack.getSource();
     Shape shape = getShape(unpack);
-    shape.back() /= 2;
-    Type bytes = getTileType(shape, b.getI8Type());
-    return source.getType() == bytes ? source : ReinterpretOp::create(b, bytes, source);
+    shape.back() /= width / 4;
+    Type words = getTileType(shape, b.getIntegerType(width));
+    return source.getType() == words ? source : ReinterpretOp::create(b, words, source);
   }
 
   Value turnBack(TileBuilder &b, Value source) {
-    return turn ? permute(b, source, turn.getOrder()) : source;
+    return turn ? b.permute(source, turn.getOrder()) : source;
   }
 
   Value tile;
@@ -82,32 +75,87 @@ struct Factor {
 //===------------------------------------------------------------------------------------------===//
 
 /// With its magnitude at the low end of a `bf16`'s exponent, an fp4 is too small by a power of two.
-/// One multiplication moves both of a byte's nibbles there, and the copies do not meet.
-Value widenFloat4(TileBuilder &b, Value bytes) {
-  constexpr int64_t kSpread = (1 << 6) + (1 << 18), kMagnitudes = 0x01C001C0, kSigns = 0x80008000;
-  Value spread = b.apply<arith::MulIOp>(b.toWidth(bytes, 32, /*isSigned=*/false), kSpread);
-  Value signs =
-      b.apply<arith::AndIOp>(b.apply<arith::ShLIOp>(spread, 6), static_cast<int32_t>(kSigns));
-  Value pairs = b.apply<arith::OrIOp>(b.apply<arith::AndIOp>(spread, kMagnitudes), signs);
-  Shape shape = getShape(bytes);
+constexpr int64_t kMagnitudes = 0x01C001C0, kSigns = static_cast<int32_t>(0x80008000);
+
+/// The numbers of which these words each hold two in that form.
+Value enlarge(TileBuilder &b, Value pairs) {
+  Shape shape = getShape(pairs);
   shape.back() *= 2;
   Value small =
       b.cast(ReinterpretOp::create(b, getTileType(shape, b.getBF16Type()), pairs), b.getF32Type());
   return b.cast(b.apply<arith::MulFOp>(small, b.real(0x1p126, small.getType())), b.getBF16Type());
 }
 
-/// The operand times its scales. Each passes through `type`, so that 16-bit ones multiply in pairs.
-Value applyScale(TileBuilder &b, Factor factor, Type type) {
-  Value tile = factor.unpack ? factor.turnBack(b, widenFloat4(b, factor.getBytes(b))) : factor.tile;
-  tile = b.cast(tile, type);
-  if (!factor.scale)
-    return tile;
-  Value scale = b.cast(b.cast(factor.scale, type), b.getF32Type());
-  scale = stretch(b, scale, factor.axis, factor.getDepth());
-  return b.cast(b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), scale), type);
+/// One multiplication moves both of a byte's nibbles, and the copies do not meet.
+Value widenBytes(TileBuilder &b, Value bytes) {
+  constexpr int64_t kSpread = (1 << 6) + (1 << 18);
+  Value spread = b.apply<arith::MulIOp>(b.toWidth(bytes, 32, /*isSigned=*/false), kSpread);
+  Value signs = b.apply<arith::AndIOp>(b.apply<arith::ShLIOp>(spread, 6), kSigns);
+  return enlarge(b, b.apply<arith::OrIOp>(b.apply<arith::AndIOp>(spread, kMagnitudes), signs));
 }
 
-Value scaleInSoftware(TileBuilder &b, DotOp op, ArrayRef<Factor> factors) {
+/// Nibbles i and i + 4 of a word are a pair as they lie, so they come in the order 0, 4, 1, 5, ...
+/// One multiplication moves both the magnitudes and the signs.
+Value widenWords(TileBuilder &b, Value words) {
+  constexpr int64_t kNibbles = 0x000F000F, kSpread = (1 << 6) + (1 << 12);
+  SmallVector<Value> pairs;
+  for (int64_t byte : {0, 8})
+    for (int64_t shift : {0, 4}) {
+      Value two = b.apply<arith::AndIOp>(b.apply<arith::ShRUIOp>(words, byte), kNibbles << shift);
+      Value spread = b.apply<arith::MulIOp>(two, kSpread >> shift);
+      pairs.push_back(b.apply<arith::AndIOp>(spread, kMagnitudes | kSigns));
+    }
+  return enlarge(b, b.interleave(pairs));
+}
+
+/// Splits `axis` into parts of these extents, and joins them again in another order.
+Value reorder(TileBuilder &b, Value matrix, unsigned axis, ArrayRef<int64_t> extents,
+              ArrayRef<int64_t> order) {
+  if (axis == 1)
+    return b.permute(reorder(b, b.permute(matrix, {1, 0}), 0, extents, order), {1, 0});
+  Shape shape = getShape(matrix), parts(extents), axes(order);
+  parts.push_back(shape[1]);
+  axes.push_back(std::ssize(order));
+  return b.reshape(b.permute(b.reshape(matrix, parts), axes), shape);
+}
+
+/// Whether fp4 weights meet so few rows that it pays to reorder k in both. `wgmma` deals k out to
+/// four lanes, two numbers at a time, and each lane would unpack single bytes and convert every
+/// scale. Reordered, it has a quarter of the row in one piece.
+bool mayReorder(DotOp op, MutableArrayRef<Factor> factors, Side side) {
+  constexpr int64_t kFewRows = 32;
+  Factor &weights = factors[side];
+  if (op.getType().getRank() > 2 || !weights.isPacked() || factors[1 - side].unpack ||
+      weights.getDepth() < 32 || !llvm::isPowerOf2_64(weights.getDepth()) ||
+      (weights.scale && weights.getRun() % 8 != 0))
+    return false;
+  ProductShape shape{op.getType().getDimSize(side), op.getType().getDimSize(1 - side),
+                     weights.getDepth()};
+  ProductPlan plan = planProduct(shape, MatrixInput::BF16, Machine::of(op), {});
+  return shape.n <= kFewRows && plan.isGrouped() && !plan.usesTensorMemory();
+}
+
+/// The operand times its scales. Each passes through `type`, so that 16-bit ones multiply in pairs.
+Value applyScale(TileBuilder &b, Factor factor, Type type, bool isReordered) {
+  Value tile = factor.tile;
+  if (factor.unpack)
+    tile = factor.turnBack(b, isReordered ? widenWords(b, factor.getWords(b, 32))
+                                          : widenBytes(b, factor.getWords(b, 8)));
+  tile = b.cast(tile, type);
+  if (factor.scale) {
+    Value scale = b.cast(b.cast(factor.scale, type), b.getF32Type());
+    scale = stretch(b, scale, factor.axis, factor.getDepth());
+    tile = b.cast(b.apply<arith::MulFOp>(b.cast(tile, b.getF32Type()), scale), type);
+  }
+  if (!isReordered)
+    return tile;
+  // The new order is: a word of the quarter, a pair of the word, the quarter, a half of the pair.
+  int64_t words = factor.getDepth() / 32;
+  return factor.unpack ? reorder(b, tile, factor.axis, {4, words, 4, 2}, {1, 2, 0, 3})
+                       : reorder(b, tile, factor.axis, {4, words, 2, 4}, {1, 3, 0, 2});
+}
+
+Value scaleInSoftware(TileBuilder &b, DotOp op, std::array<Factor, 2> factors) {
   constexpr unsigned kBf16Bits = 8, kTf32Bits = 11;
   unsigned bits = std::max(factors[kLeft].countBits(), factors[kRight].countBits());
   Type type = bits <= kBf16Bits ? Type(b.getBF16Type()) : b.getF32Type();
@@ -116,7 +164,13 @@ Value scaleInSoftware(TileBuilder &b, DotOp op, ArrayRef<Factor> factors) {
                           << (type.isBF16() ? "bf16"
                               : isTf32      ? "tf32; bfloat16 operands would be faster"
                                             : "f32; scales that are powers of two would be faster");
-  Value left = applyScale(b, factors[kLeft], type), right = applyScale(b, factors[kRight], type);
+  bool isReordered =
+      type.isBF16() && (mayReorder(op, factors, kLeft) || mayReorder(op, factors, kRight));
+  if (isReordered)
+    emitRemark(op.getLoc())
+        << "they are multiplied in another order along k, so that each thread unpacks whole words";
+  Value left = applyScale(b, factors[kLeft], type, isReordered);
+  Value right = applyScale(b, factors[kRight], type, isReordered);
   return DotOp::create(b, left, right, op.getAcc(), /*isUnsigned=*/false, isTf32);
 }
 
@@ -151,7 +205,7 @@ bool hasRoom(KernelOp kernel, ArrayRef<DotOp> dots) {
 Value unpackOperand(TileBuilder &b, Value tile, Side side) {
   if (!getElementTypeOrSelf(tile).isInteger())
     return tile;
-  auto turn = [&](Value matrix) { return side == kLeft ? matrix : permute(b, matrix, {1, 0}); };
+  auto turn = [&](Value matrix) { return side == kLeft ? matrix : b.permute(matrix, {1, 0}); };
   Value bytes = turn(tile);
   Shape shape = getShape(bytes);
   shape.back() *= 2;
@@ -176,7 +230,7 @@ Value scaleInHardware(TileBuilder &b, DotOp op, MutableArrayRef<Factor> factors)
 
   SmallVector<Value> tiles, scales;
   for (Factor &factor : factors) {
-    tiles.push_back(isPacked ? factor.turnBack(b, factor.getBytes(b)) : factor.tile);
+    tiles.push_back(isPacked ? factor.turnBack(b, factor.getWords(b, 8)) : factor.tile);
     int64_t runs = llvm::divideCeilSigned(factor.getDepth(), *run);
     Value scale = factor.scale;
     if (!scale)

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Values.h"
+#include "tile/Dialect/Tile/IR/ExchangeOps.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
 #include "tile/Planning/Budget.h"
@@ -25,15 +26,24 @@ bool endsAlone(Operation &op) {
          op.hasTrait<OpTrait::Elementwise>() || keepsRegisters(&op);
 }
 
-/// Puts a turn around the loop's products, if it starts them all at once and arithmetic follows.
-bool takeTurns(scf::ForOp loop) {
-  SmallVector<MmaOp> products(loop.getOps<MmaOp>());
+/// Whether a group alternates between the loop's products and arithmetic on tiles: on their
+/// results, or for the left operand of the only one.
+bool alternates(scf::ForOp loop, MutableArrayRef<MmaOp> products) {
   auto isArithmetic = [](Operation &op) {
     return op.hasTrait<OpTrait::Elementwise>() && isa<TensorType>(op.getResult(0).getType());
   };
-  if (products.size() < 2 ||
-      !std::all_of(products.front()->getIterator(), products.back()->getIterator(), endsAlone) ||
-      std::none_of(products.back()->getIterator(), loop.getBody()->end(), isArithmetic))
+  if (products.size() > 1)
+    return std::any_of(products.back()->getIterator(), loop.getBody()->end(), isArithmetic);
+  Value left = products.front().getA();
+  return isa<TensorType>(left.getType()) && !loop.isDefinedOutsideOfLoop(left) &&
+         loop.getOps<BarrierOp>().empty();
+}
+
+/// Puts a turn around the loop's products, if it starts them all at once.
+bool takeTurns(scf::ForOp loop) {
+  SmallVector<MmaOp> products(loop.getOps<MmaOp>());
+  if (products.empty() || !alternates(loop, products) ||
+      !std::all_of(products.front()->getIterator(), products.back()->getIterator(), endsAlone))
     return false;
   OpBuilder builder(products.front());
   Location loc = products.front().getLoc();

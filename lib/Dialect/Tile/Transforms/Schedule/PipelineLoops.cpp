@@ -121,6 +121,7 @@ struct PipelineLoopsPass : impl::PipelineLoopsPassBase<PipelineLoopsPass> {
     for (ArrayRef<scf::ForOp> loops : llvm::make_second_range(byDepth))
       prefetch(kernel, loops, spare);
     kernel.walk(prefetchLoads);
+    hoistLoads(kernel);
     placeProductWaits(kernel, spare);
   }
 };

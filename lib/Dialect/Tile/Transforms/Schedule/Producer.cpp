@@ -47,6 +47,11 @@ static Operation *findLastReader(CopyGroup &group) {
   return last;
 }
 
+/// The shared memory of the shortest ring for a load.
+static int64_t countRingBytes(LoadOp load, const Layout &matrix) {
+  return 2 * getElementBytes(load.getType()) << matrix.getIndexBits();
+}
+
 namespace {
 
 struct BulkGroup : CopyGroup {
@@ -60,6 +65,7 @@ public:
         builder(kernel.getContext()) {}
 
   void run() {
+    seedGroups();
     findGroups();
     if (deepest == 0)
       return;
@@ -121,6 +127,26 @@ private:
     return obstacle.empty() ? plan : std::nullopt;
   }
 
+  /// A loop that computes all of its products' operands has no copy yet. One of its loads becomes
+  /// the first, and `stageLoads` adds the others to it.
+  void seedGroups() {
+    Machine machine = Machine::of(kernel);
+    launch.walk([&](scf::ForOp loop) {
+      if (machine.threads.ctas > 1 || loop->hasAttr(kGridLoopAttr) ||
+          loop.getOps<MmaOp>().empty() || !loop.getOps<CopyOp>().empty())
+        return;
+      for (LoadOp load : loop.getOps<LoadOp>()) {
+        StringRef obstacle;
+        if (std::optional<Layout> matrix = findLoadBuffer(load, alignment);
+            matrix && countBytes(1) + countRingBytes(load, *matrix) <= machine.sharedBytes &&
+            plan(load, LinearMap::identity(matrix->getIndexBits()), *matrix, obstacle)) {
+          stageLoad(load, *matrix);
+          return;
+        }
+      }
+    });
+  }
+
   void findGroups() {
     for (const CopyGroup &group : findCopyGroups(launch)) {
       BulkGroup bulk{{.wait = group.wait}};
@@ -180,7 +206,7 @@ private:
         std::optional<Layout> matrix = findLoadBuffer(load, alignment);
         if (!matrix)
           continue;
-        int64_t needed = 2 * getElementBytes(load.getType()) << matrix->getIndexBits();
+        int64_t needed = countRingBytes(load, *matrix);
         StringRef obstacle = needed > bytes ? "shared memory is full; use smaller tiles" : "";
         auto found = plan(load, LinearMap::identity(matrix->getIndexBits()), *matrix, obstacle);
         if (!found) {

@@ -80,6 +80,9 @@ void prefetchIntoRegisters(scf::ForOp loop);
 /// The same for the loop's plain loads, as far as there are registers.
 void prefetchLoads(scf::ForOp loop);
 
+/// Within each block, moves small loads above the stores that cannot affect them.
+void hoistLoads(KernelOp kernel);
+
 // ProductWaits.cpp.
 
 /// Whether it is an fp8 product whose narrow sum is promoted at once.

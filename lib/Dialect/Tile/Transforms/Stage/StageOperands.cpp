@@ -213,9 +213,19 @@ private:
            columns.hasRoom(dot, plan, /*withLeft=*/true);
   }
 
+  /// Whether neighbours in memory are none in the operand, so that a copy would move each alone.
+  bool partsNeighbours(Operand &operand) const {
+    Vectorization words = alignment.getVectorization(operand.load);
+    if (words.width == 1)
+      return false;
+    Layout loaded(getTileShape(operand.load.getType())), matrix(operand.value.getType().getShape());
+    uint32_t step = operand.fromLoad(1U << loaded.getAxisShift(*words.tileAxis));
+    return matrix.getCoordinate(step, 0) > 1 || matrix.getCoordinate(step, 1) > 1;
+  }
+
   void chooseRoute(Operand &operand, DotOp dot, const ProductPlan &plan) const {
     int64_t depth = dot.getA().getType().getDimSize(1);
-    if (operand.comesFromGlobal() && operand.load.fillsZero())
+    if (operand.comesFromGlobal() && operand.load.fillsZero() && !partsNeighbours(operand))
       operand.route = Operand::Copied;
     else if (plan.isGrouped() && operand.load && canReadInPlace(operand, dot, plan))
       operand.route = Operand::InPlace;
