@@ -126,6 +126,17 @@ def test_packed_sequences(call):
     all_close(call(both_passes, *arrays, **MASK, **starts), expected)
 
 
+@pytest.mark.simulator
+@pytest.mark.parametrize("batch, grids", [(48, 1), (49, 2), (60, 1)])
+def test_a_few_programs_beyond_whole_waves_split_the_keys(call, batch, grids):
+    """The simulator has 16 multiprocessors."""
+    arrays = make(batch, (1, 1), 1, 1536)
+    assert len(ops.attention.explain(*arrays[:3]).grids) == grids
+    if grids == 2:
+        expected = expect(arrays, padded(*[1] * batch), padded(*[1536] * batch))
+        all_close([call(ops.attention, *arrays[:3])], expected[:1])
+
+
 @pytest.mark.parametrize(
     "heads, queries, keys, grids, options",
     [

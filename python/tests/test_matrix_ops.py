@@ -182,6 +182,18 @@ def test_a_plan_wastes_little_of_the_last_tile_of_rows(m):
     assert -m % tiling.rows <= max(31, m // 8)
 
 
+@pytest.mark.parametrize("extent", [1, 71, 72, 73, 129, 144, 150])
+def test_the_last_tile_steps_back_but_stays_aligned(extent):
+    @tw.kernel
+    def place(starts, extent):
+        for i in tw.grid(len(starts)):
+            starts[i] = _matmul._place(i, 72, extent).start
+
+    place(starts := np.zeros(-(-extent // 72), "int64"), extent)
+    assert list(starts[:-1]) == list(range(0, extent - 72, 72)) and starts[-1] % 8 == 0
+    assert 0 <= starts[-1] + 72 - max(extent, 72) < 8
+
+
 def test_rows_that_tma_would_cut_finely_get_whole_boxes():
     assert plan(4096, 2112, 7168).columns % 64 and plan(300, 37_888, 3584).rows % 64
     for shape in (4096, 2112, 7168), (300, 37_888, 3584):
@@ -248,7 +260,12 @@ def index(*values):
 
 @pytest.mark.parametrize(
     "rows, ends, dtype",
-    [(300, (0, 131, 131, 132, 290), "bfloat16"), (70, (64, 70), "float32"), (5, (), "bfloat16")],
+    [
+        (300, (0, 131, 131, 132, 290), "bfloat16"),
+        (70, (64, 70), "float32"),
+        (5, (), "bfloat16"),
+        (200, (*(g // 50 for g in range(140)), 150, 199), "float16"),
+    ],
 )
 def test_grouped_matmul(call, rows, ends, dtype):
     a, b = normal((rows, 72), dtype), normal((len(ends), 40, 72), dtype, 1).mT

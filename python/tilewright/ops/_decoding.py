@@ -11,12 +11,18 @@ from ._sequences import Layout
 
 MAX_SPLITS = 64
 # A split's keys must outweigh the writing and reading of its sums.
-MIN_SPLIT_KEYS = 256
+MIN_SPLIT_KEYS, MIN_TAIL_KEYS = 256, 1536
 
 
 def count_splits(programs: int, keys: int, multiprocessors: int) -> int:
-    """As many as give each multiprocessor two programs."""
-    return max(min(2 * multiprocessors // max(programs, 1), keys // MIN_SPLIT_KEYS, MAX_SPLITS), 1)
+    """As many as give each multiprocessor two programs.
+
+    A few long programs beyond whole waves would end alone, and cannot keep memory busy.
+    """
+    waves, rest = programs // multiprocessors, programs % multiprocessors
+    has_tail = 3 <= waves < 12 and 0 < 3 * rest <= multiprocessors and keys >= MIN_TAIL_KEYS
+    wanted = 4 if has_tail else 2 * multiprocessors // max(programs, 1)
+    return max(min(wanted, keys // MIN_SPLIT_KEYS, MAX_SPLITS), 1)
 
 
 @tw.kernel

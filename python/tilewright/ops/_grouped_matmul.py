@@ -17,27 +17,45 @@ def _find_rows(offs: tw.Array, group: int, rows: int) -> tuple[int, int]:
     return start, stop
 
 
+def _list_tiles(offs: tw.Array, rows: int, BM: int) -> tw.Array:
+    """A grid that gives each tile of rows its group, and its number within that.
+
+    There is room for a ragged tile in every group. Those to spare are the last ones.
+    """
+    tiles = tw.workspace((tw.cdiv(rows, BM) + len(offs), 2), tw.int64)
+    for part in tw.grid(tw.cdiv(len(tiles), 16)):
+        i, seen = tw.span(part * 16, 16), 0
+        group, first = tw.zeros((16,), tw.int64), tw.zeros((16,), tw.int64)
+        for g0 in range(0, len(offs), 128):
+            g = g0 + tw.arange(128)
+            sizes = tw.where(g < len(offs), offs[g] - offs[g - 1], 0)
+            assert tw.min(sizes) >= 0 and tw.max(offs[g]) <= rows, (
+                "offs rise from 0 to at most len(a)"
+            )
+            counts = tw.cdiv(sizes, BM)
+            is_past = (g < len(offs)) & (seen + tw.cumsum(counts, 0) <= i.index[:, None])
+            group += tw.sum(tw.where(is_past, 1, 0), 1)
+            first += tw.sum(tw.where(is_past, counts, 0), 1)
+            seen += tw.sum(counts)
+        tiles[i, 0], tiles[i, 1] = group, i.index - first
+    return tiles
+
+
 @tw.kernel(group=8)
 def _grouped(a: tw.Array, b: tw.Array, offs: tw.Array, c: tw.Array, TILE: tw.Const) -> None:
-    """The grid has room for a ragged tile in every group. Programs to spare are the last ones."""
     tw.require(a.shape[1] == b.shape[1], "a has as many columns as each matrix of b has rows")
     tw.require(len(offs) == len(b), "offs has one element for each matrix of b")
     BM, BN, BK = TILE
-    for i, j in tw.grid(tw.cdiv(len(a), BM) + len(b), tw.cdiv(c.shape[1], BN)):
-        group, first, seen, least = 0, 0, 0, 0
-        for g in range(len(offs)):
-            size = offs[g] - offs[g - 1]
-            seen, least = seen + tw.cdiv(size, BM), min(least, size)
-            if i >= seen:
-                group, first = g + 1, seen
-        assert least == 0 and offs[len(offs) - 1] <= len(a), "offs rise from 0 to at most len(a)"
+    tiles = _list_tiles(offs, len(a), BM)
+    for i, j in tw.grid(len(tiles), tw.cdiv(c.shape[1], BN)):
+        group = tiles[i, 0]
         start, stop = _find_rows(offs, group, len(a))
-        m, n = tw.span(max(min((i - first) * BM, len(a)), 0), BM), tw.span(j * BN, BN)
-        acc = zero_product(BM, BN, a.dtype)
+        m, n = tw.span(max(min(tiles[i, 1] * BM, len(a)), 0), BM), tw.span(j * BN, BN)
+        acc, rows = zero_product(BM, BN, a.dtype), tw.span(start + m.start, BM)
         for k0 in range(0, a.shape[1] if group < len(b) else 0, BK):
             k = tw.span(k0, BK)
             # Rows of the next group come along, but are not stored.
-            acc = tw.dot(a[tw.span(start + m.start, BM), k], b[group, k, n], acc)
+            acc = tw.dot(a[rows, k], b[group, k, n], acc)
         c[start:stop][m, n] = acc
 
 

@@ -65,6 +65,15 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     ]
 
 
+def _place(i: int, size: int, extent: int) -> tw.Span:
+    """TMA is slow to fill what lies beyond an array, so the last tile steps back over its neighbour.
+
+    It stays aligned, and both store the same bits where they overlap.
+    """
+    step = math.gcd(size, 16)
+    return tw.span(min(i * size, tw.cdiv(max(extent - size, 0), step) * step), size)
+
+
 @tw.kernel(group=8)
 def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: tw.Const) -> None:
     """A second grid writes `c` if the inner axis is split, or if `c` overlaps an operand."""
@@ -74,7 +83,7 @@ def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: t
     is_staged, dtype = SPLITS > 1 or OVERLAPS, _sum_dtype(a.dtype) if SPLITS > 1 else c.dtype
     parts = tw.workspace((SPLITS, *c.shape), dtype) if is_staged else c
     for *batch, i, j in tw.grid(*parts.shape[:-2], tw.cdiv(rows, BM), tw.cdiv(columns, BN)):
-        m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
+        m, n = _place(i, BM, rows), _place(j, BN, columns)
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
         start = batch[0] * share if SPLITS > 1 else 0
         stop = min(start + share, a.shape[-1])

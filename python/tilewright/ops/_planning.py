@@ -62,7 +62,8 @@ HALF_SHAPES = (
     (True, 128, 1, 8, 256),
     (True, 256, 1, 8, 128),
 )
-# Each is a kernel to compile.
+# Each is a kernel to compile. These widths share out a few hundred rows more evenly.
+ODD_WIDTHS = 72, 88, 104, 136, 152
 SPLITS = 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128
 MIN_SPLIT_STEPS = 3
 SPLIT_MICROSECONDS, PAIR_MICROSECONDS, BALANCING_MICROSECONDS = 1.06, 0.55, 4.5
@@ -84,7 +85,8 @@ def list_half_tilings(gpu: Gpu, along_k: tuple[bool, bool]) -> Iterator[Tiling]:
     """An instruction is 64 rows tall and of almost any width, which may lie along either axis."""
     for is_turned, height, ctas, least, most in HALF_SHAPES:
         is_fine = along_k[not is_turned] and gpu.has_wgmma
-        for width in (8, *range(16, 257, 16)) if is_fine else (32, 64, 128, 256):
+        fine = (8, *range(16, 257, 16), *(ODD_WIDTHS if is_turned and height <= 128 else ()))
+        for width in fine if is_fine else (32, 64, 128, 256):
             if least <= width <= most:
                 rows, columns = (width, height) if is_turned else (height, width)
                 depth = 128 if height // ctas + width <= 192 else 64
@@ -97,7 +99,7 @@ def _estimate_step(tiling: Tiling, product: Product) -> float:
     speeds = PRECISE_TILINGS.get(product.dtype)
     speed = speeds[tiling._replace(splits=1, is_balanced=False)] if speeds else 1
     multiplying = rows * columns / ctas / rates.products / speed
-    # TMA is slow to fill what lies beyond `a`, and `b` comes from memory once for all of its tiles.
+    # Rows to spare cost more than others, and `b` comes from memory once for all of its tiles.
     down = tw.cdiv(product.m, rows)
     left, right = rows + 1.1 * (rows - product.m / down), columns * (1 + 0.19 / down)
     loaded = left + right if ctas == 1 else left / 2 + 0.85 * right
@@ -134,6 +136,8 @@ def estimate(gpu: Gpu, tiling: Tiling, product: Product) -> float:
 def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tiling]:
     batches, m, n, k, dtype, along_k = product
     for tiling in PRECISE_TILINGS.get(dtype) or list_half_tilings(gpu, along_k):
+        if tiling.rows in ODD_WIDTHS and m > 8 * tiling.rows:
+            continue
         count = tiling.count_ctas(batches, m, n)
         # A short ring pays only if each multiprocessor gets two CTAs.
         if not tiling.stages or count >= 2 * gpu.multiprocessors:
