@@ -79,6 +79,26 @@ def gated(x, gate, up, scales, y, bias):
         y[m, n] = g * u
 
 
+@tw.kernel
+def flipping(x, w, y):
+    for _ in tw.grid(1):
+        n = tw.span(0, 64)
+        acc, square = tw.zeros((64, 64), tw.float32), y[n, n]
+        for k0 in range(0, x.shape[1], 32):
+            k = tw.span(k0, 32)
+            acc, square = tw.dot(x[n, k], w[k, n].astype(x.dtype), acc), square.T
+        y[n, n] = acc + square
+
+
+@hopper
+def test_a_tile_that_each_step_transposes_keeps_turning(run, target):
+    x, w, y = matrix(64, 96, "float16"), matrix(96, 64, "int8", seed=1), whole((64, 64), "f4", 2)
+    expected = product(x, w) + y.T
+    run(flipping, x, w, y)
+    check(y, expected)
+    assert TRANSPOSED in notes(flipping, x, w, y, target=target)
+
+
 @pytest.mark.parametrize("groups", [0, 3])
 def test_transposed_sums_through_nested_loops_and_arithmetic(run, target, groups):
     x, scales = matrix(100, 64 * groups, "float16"), whole((groups, 64), "float32", 3)

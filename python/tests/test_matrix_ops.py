@@ -281,11 +281,11 @@ def test_grouped_matmul(call, rows, ends, dtype):
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("ends", [(3, 2), (-1, 2), (2, 9)])
+@pytest.mark.parametrize("ends", [(3, 2), (-1, 2), (2, 9), (5, -(2**63), -2)])
 @pytest.mark.usefixtures("ops_on_target")
 def test_groups_out_of_order_are_reported(ends):
     with pytest.raises(tw.LaunchError, match="offs rise from 0"):
-        ops.grouped_matmul(half(8, 16), half(2, 16, 16), index(*ends))
+        ops.grouped_matmul(half(8, 16), half(len(ends), 16, 16), np.array(ends, "int64"))
         tw.synchronize()
 
 

@@ -28,10 +28,10 @@ def _list_tiles(offs: tw.Array, rows: int, BM: int) -> tw.Array:
         group, first = tw.zeros((16,), tw.int64), tw.zeros((16,), tw.int64)
         for g0 in range(0, len(offs), 128):
             g = g0 + tw.arange(128)
-            sizes = tw.where(g < len(offs), offs[g] - offs[g - 1], 0)
-            assert tw.min(sizes) >= 0 and tw.max(offs[g]) <= rows, (
-                "offs rise from 0 to at most len(a)"
-            )
+            starts, stops = offs[g - 1], offs[g]
+            sizes = tw.where(g < len(offs), stops - starts, 0)
+            is_rising = (stops >= starts) | (g >= len(offs))
+            assert is_rising & (stops <= rows), "offs rise from 0 to at most len(a)"
             counts = tw.cdiv(sizes, BM)
             is_past = (g < len(offs)) & (seen + tw.cumsum(counts, 0) <= i.index[:, None])
             group += tw.sum(tw.where(is_past, 1, 0), 1)

@@ -136,6 +136,7 @@ def estimate(gpu: Gpu, tiling: Tiling, product: Product) -> float:
 def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tiling]:
     batches, m, n, k, dtype, along_k = product
     for tiling in PRECISE_TILINGS.get(dtype) or list_half_tilings(gpu, along_k):
+        # Among many tiles, the estimate favours them too much.
         if tiling.rows in ODD_WIDTHS and m > 8 * tiling.rows:
             continue
         count = tiling.count_ctas(batches, m, n)

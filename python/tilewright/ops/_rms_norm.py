@@ -31,12 +31,10 @@ def _normalise(x: tw.Array, weight: tw.Array, y: tw.Array, eps: float, SPLIT: tw
 
     for point in tw.grid(*count_tiles(x, ROWS), count_parts(x, COLUMNS, FITS, WORD)):
         at = locate_words(point, x, ROWS, COLUMNS, WORD)
-        # The threads at the ends of a stepped row wait for it at once, so the weights go first.
-        w = load_weights(at[-1]) if WORD > 1 and SPLIT.warps <= 8 else None
-        v = x[at]
-        w = load_weights(at[-1]) if w is None else w
-        squares = tw.sum(v * v, -1, keepdims=True) if sums is None else sums[point[:-1]]
-        y[at] = v * w * tw.rsqrt(squares / length + eps)
+        # Loaded now, the weights arrive while a cluster meets, if there are registers to spare.
+        v, w = x[at], load_weights(at[-1]) if SPLIT.warps <= 8 else None
+        squares = tw.sum(v * v, 1, keepdims=True) if sums is None else sums[point[:-1]]
+        y[at] = v * tw.rsqrt(squares / length + eps) * (load_weights(at[-1]) if w is None else w)
 
 
 @operation

@@ -40,16 +40,15 @@ static bool hasArithmetic(KernelOp kernel) {
 /// own slot before it releases this one, so a ring of two would never run ahead.
 static bool holdsSlot(KernelOp kernel) {
   WalkResult walk = kernel.walk([](MmaOp product) {
-    bool isHeld = llvm::hasSingleElement(product->getBlock()->getOps<MmaOp>()) &&
+    bool isHeld = isa<scf::ForOp>(product->getParentOp()) &&
+                  llvm::hasSingleElement(product->getBlock()->getOps<MmaOp>()) &&
                   llvm::all_of(product->getUsers(), llvm::IsaPred<scf::YieldOp>);
     return isHeld ? WalkResult::interrupt() : WalkResult::advance();
   });
   return walk.wasInterrupted();
 }
 
-/// The slots that a ring needs if this many CTAs share a multiprocessor. The grid may be too small
-/// to bring the neighbours, and then a CTA has only its own slots.
-static int64_t countLeastSlots(KernelOp kernel, int64_t ctas) {
+int64_t tile::countLeastSlots(KernelOp kernel, int64_t ctas) {
   return kernel.getNumStages().value_or(ctas > 2 ? 4 : holdsSlot(kernel) ? 3 : 2);
 }
 

@@ -34,9 +34,10 @@ bool alternates(scf::ForOp loop, MutableArrayRef<MmaOp> products) {
   };
   if (products.size() > 1)
     return std::any_of(products.back()->getIterator(), loop.getBody()->end(), isArithmetic);
+  // A barrier would put the groups in step again.
   Value left = products.front().getA();
   return isa<TensorType>(left.getType()) && !loop.isDefinedOutsideOfLoop(left) &&
-         loop.getOps<BarrierOp>().empty();
+         !loop.walk([](BarrierOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
 /// Puts a turn around the loop's products, if it starts them all at once.

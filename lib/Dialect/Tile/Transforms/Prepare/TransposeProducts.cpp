@@ -56,7 +56,8 @@ void carryTransposes(scf::ForOp loop) {
               &next = *loop.getTiedLoopYieldedValue(carried);
     auto in = carried.hasOneUse() ? dyn_cast<PermuteOp>(*carried.user_begin()) : nullptr;
     auto out = next.get().getDefiningOp<PermuteOp>();
-    if (!in || !out || in.getOrder() != ArrayRef<int64_t>{1, 0} || out.getOrder() != in.getOrder())
+    if (!in || !out || in == out || in.getOrder() != ArrayRef<int64_t>{1, 0} ||
+        out.getOrder() != in.getOrder())
       continue;
     TileBuilder b(loop);
     first.set(transpose(b, first.get()));
@@ -88,7 +89,8 @@ struct TransposeProductsPass : impl::TransposeProductsPassBase<TransposeProducts
           << "the product is transposed, so that its computed operand can stay in registers";
       TileBuilder b(dot);
       Value left = transpose(b, dot.getB()), right = transpose(b, dot.getA());
-      Value sums = DotOp::create(b, left, right, transpose(b, dot.getAcc()), dot.getIsUnsigned());
+      Value sums = DotOp::create(b, left, right, transpose(b, dot.getAcc()), dot.getIsUnsigned(),
+                                 dot.getTf32());
       dot.replaceAllUsesWith(transpose(b, sums));
       dot.erase();
     }

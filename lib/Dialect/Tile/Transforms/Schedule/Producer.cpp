@@ -96,7 +96,9 @@ public:
     Budget budget(Machine::of(kernel));
 
     createRoles();
-    if (countBytes(budget.sharedBytes < machine.sharedBytes ? leastSlots : 1) +
+    if (countBytes(budget.sharedBytes < machine.sharedBytes
+                       ? std::min<int64_t>(countLeastSlots(kernel, 2), 3)
+                       : 1) +
             getBulkStoreBytes(machine) <=
         budget.sharedBytes)
       storeInBulk(roles);
@@ -128,7 +130,8 @@ private:
   }
 
   /// A loop that computes all of its products' operands has no copy yet. One of its loads becomes
-  /// the first, and `stageLoads` adds the others to it.
+  /// the first, and `stageLoads` adds the others to it. Without a producer, it is copied like any
+  /// operand.
   void seedGroups() {
     Machine machine = Machine::of(kernel);
     launch.walk([&](scf::ForOp loop) {
