@@ -187,7 +187,7 @@ def test_the_last_tile_steps_back_but_stays_aligned(extent):
     @tw.kernel
     def place(starts, extent):
         for i in tw.grid(len(starts)):
-            starts[i] = _matmul._place(i, 72, extent).start
+            starts[i] = _matmul._place(i, 72, extent, True).start
 
     place(starts := np.zeros(-(-extent // 72), "int64"), extent)
     assert list(starts[:-1]) == list(range(0, extent - 72, 72)) and starts[-1] % 8 == 0

@@ -8,6 +8,7 @@ from test_tensor_memory import assemble
 
 import tilewright as tw
 from tilewright import ops
+from tilewright.ops import _microscaled
 
 POWER, FP4 = "float8_e8m0fnu", "float4_e2m1fn"
 HARDWARE = "sm_100a", "sm_103a", "sm_120a"
@@ -232,3 +233,13 @@ def test_the_operation_names_what_does_not_fit():
         ops.scaled_matmul(a, a.T[:16], sa, sa.T)
     with pytest.raises(TypeError, match="scale_a must hold one of float8_e8m0fnu"):
         ops.scaled_matmul(a, a.T, sa.astype("float32"), sa.T)
+
+
+@pytest.mark.targets("sm_90a", "sm_100a", "gfx942")
+def test_a_split_with_more_scales_than_shared_memory_holds(run):
+    steps = 2 * _microscaled.HELD_STEPS + 3
+    a, _, x = make_operand(5, steps * 128 - 32, "bfloat16", None, 32, 0)
+    b, sb, y = make_operand(70, steps * 128 - 32, FP4, POWER, 32, 1)
+    c = np.ones((5, 70), "float32")
+    run(_microscaled._few_rows, a, b, None, sb, c, steps, 16, 128, 2)
+    check(c, product(x, y.T))

@@ -65,13 +65,14 @@ def _broadcast(batch: list[int], x: tw.Array) -> list[int]:
     ]
 
 
-def _place(i: int, size: int, extent: int) -> tw.Span:
-    """TMA is slow to fill what lies beyond an array, so the last tile steps back over its neighbour.
+def _place(i: int, size: int, extent: int, steps_back: bool) -> tw.Span:
+    """TMA is slow to fill what lies beyond an array, so the last tile may step back.
 
-    It stays aligned, and both store the same bits where they overlap.
+    It stays aligned, and stores the same bits as its neighbour where they overlap.
     """
     step = math.gcd(size, 16)
-    return tw.span(min(i * size, tw.cdiv(max(extent - size, 0), step) * step), size)
+    last = tw.cdiv(max(extent - size, 0), step) * step
+    return tw.span(min(i * size, last) if steps_back else i * size, size)
 
 
 @tw.kernel(group=8)
@@ -83,7 +84,7 @@ def _matmul(a: tw.Array, b: tw.Array, c: tw.Array, TILING: tw.Const, OVERLAPS: t
     is_staged, dtype = SPLITS > 1 or OVERLAPS, _sum_dtype(a.dtype) if SPLITS > 1 else c.dtype
     parts = tw.workspace((SPLITS, *c.shape), dtype) if is_staged else c
     for *batch, i, j in tw.grid(*parts.shape[:-2], tw.cdiv(rows, BM), tw.cdiv(columns, BN)):
-        m, n = _place(i, BM, rows), _place(j, BN, columns)
+        m, n = _place(i, BM, rows, TILING.steps_back), _place(j, BN, columns, TILING.steps_back)
         in_a, in_b = _broadcast(batch, a), _broadcast(batch, b)
         start = batch[0] * share if SPLITS > 1 else 0
         stop = min(start + share, a.shape[-1])

@@ -15,6 +15,8 @@ DEPTH = 128
 FEW_ROWS = 32
 # A split's share of the steps must outweigh the extra pass over its partial sums.
 MIN_SPLIT_STEPS = 8
+# One step's scales are too few for TMA, so those of this many wait in shared memory.
+HELD_STEPS = 16
 
 
 def _numbers(x: tw.Array, rows: tw.Span, step: int) -> Any:
@@ -31,27 +33,11 @@ def _scales(scale: tw.Array | None, rows: tw.Span, step: int) -> Any:
 
 
 def _multiply(
-    a: tw.Array,
-    b: tw.Array,
-    scale_a: tw.Array | None,
-    scale_b: tw.Array | None,
-    m: tw.Span,
-    n: tw.Span,
-    first: int,
-    last: int,
+    a: tw.Array, b: tw.Array, m: tw.Span, n: tw.Span, step: int, scales: Any, acc: tw.Tile
 ) -> tw.Tile:
-    """A tile of `a @ b.T`, over some of the steps."""
-    acc = tw.zeros((m.size, n.size), tw.float32)
-    for step in range(first, last):
-        right = _scales(scale_b, n, step)
-        acc = tw.scaled_dot(
-            _numbers(a, m, step),
-            _scales(scale_a, m, step),
-            _numbers(b, n, step).T,
-            None if right is None else right.T,
-            acc,
-        )
-    return acc
+    """Adds one step of a tile of `a @ b.T`, given the scales of both."""
+    left, right = _numbers(a, m, step), _numbers(b, n, step).T
+    return tw.scaled_dot(left, scales[0], right, None if scales[1] is None else scales[1].T, acc)
 
 
 @tw.kernel
@@ -67,7 +53,11 @@ def _microscaled(
 ) -> None:
     for i, j in tw.grid(tw.cdiv(c.shape[0], BM), tw.cdiv(c.shape[1], BN)):
         m, n = tw.span(i * BM, BM), tw.span(j * BN, BN)
-        c[m, n] = _multiply(a, b, scale_a, scale_b, m, n, 0, steps)
+        acc = tw.zeros((BM, BN), tw.float32)
+        for step in range(steps):
+            scales = _scales(scale_a, m, step), _scales(scale_b, n, step)
+            acc = _multiply(a, b, m, n, step, scales, acc)
+        c[m, n] = acc
 
 
 @tw.kernel
@@ -83,10 +73,19 @@ def _few_rows(
     SPLITS: tw.Const,
 ) -> None:
     """`b` is the left operand, which alone can be unpacked on its way from registers."""
-    parts, share = tw.workspace((SPLITS, *c.shape), tw.float32), tw.cdiv(steps, SPLITS)
+    parts, runs = tw.workspace((SPLITS, *c.shape), tw.float32), DEPTH // RUNS[scale_b.dtype.name]
+    # Each share's scales start at a whole word.
+    share = tw.cdiv(steps, 4 * SPLITS) * 4
     for split, j in tw.grid(SPLITS, tw.cdiv(c.shape[1], BN)):
-        m, n, first = tw.span(0, BM), tw.span(j * BN, BN), split * share
-        parts[split, m, n] = _multiply(b, a, scale_b, scale_a, n, m, first, first + share).T
+        m, n, acc = tw.span(0, BM), tw.span(j * BN, BN), tw.zeros((BN, BM), tw.float32)
+        held, rows = tw.shared((BN, HELD_STEPS * runs), scale_b.dtype), tw.span(0, BN)
+        stop = min((split + 1) * share, steps)
+        for first in range(split * share, stop, HELD_STEPS):
+            held[rows, tw.span(0, held.shape[1])] = scale_b[n, tw.span(first * runs, held.shape[1])]
+            for step in range(min(HELD_STEPS, stop - first)):
+                scales = _scales(held, rows, step), _scales(scale_a, m, first + step)
+                acc = _multiply(b, a, n, m, first + step, scales, acc)
+        parts[split, m, n] = acc.T
     add_splits(parts, c, SPLITS)
 
 

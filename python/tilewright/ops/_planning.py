@@ -90,7 +90,7 @@ def list_half_tilings(gpu: Gpu, along_k: tuple[bool, bool]) -> Iterator[Tiling]:
             if least <= width <= most:
                 rows, columns = (width, height) if is_turned else (height, width)
                 depth = 128 if height // ctas + width <= 192 else 64
-                yield Tiling(rows, columns, depth, ctas, is_turned=is_turned)
+                yield Tiling(rows, columns, depth, ctas, is_turned=is_turned, steps_back=True)
 
 
 def _estimate_step(tiling: Tiling, product: Product) -> float:
@@ -137,7 +137,7 @@ def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tilin
     batches, m, n, k, dtype, along_k = product
     for tiling in PRECISE_TILINGS.get(dtype) or list_half_tilings(gpu, along_k):
         # Among many tiles, the estimate favours them too much.
-        if tiling.rows in ODD_WIDTHS and m > 8 * tiling.rows:
+        if tiling.rows in ODD_WIDTHS and m > 4 * tiling.rows:
             continue
         count = tiling.count_ctas(batches, m, n)
         # A short ring pays only if each multiprocessor gets two CTAs.

@@ -25,6 +25,8 @@ class Tiling(NamedTuple):
     is_balanced: bool = False
     # A ring this short leaves room for a second CTA.
     stages: int | None = None
+    # Whether the last tile on an axis overlaps the one before, and not the array's edge.
+    steps_back: bool = False
 
     def count_ctas(self, batches: int, m: int, n: int) -> int:
         return batches * -(-m // self.rows) * -(-n // self.columns) * self.ctas
