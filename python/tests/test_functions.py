@@ -82,3 +82,28 @@ def test_integers_and_narrow_floats(run):
     agree(run, lambda m, a, b: m.stack([m.fmod(a, b), m.fmax(a, b), m.power(a, 2)]), a, b)
     a, b = pairs(tw.float16)
     agree(run, lambda m, a, b: m.nextafter(a, b), a[a != b], b[a != b])
+
+
+@tw.kernel
+def beside_a_product(a, x, y):
+    for i in tw.grid(len(x) // 64):
+        m, n = tw.span(i * 64, 64), tw.span(0, 64)
+        y[m, n] = tw.exp(tw.dot(a[m, n], a[n, n]) + x[m, n])
+
+
+@pytest.mark.targets("sm_90a")
+def test_the_shorter_exp_beside_a_product(run, target):
+    """The second half repeats the first, but each thread there also has a number out of range."""
+    random, info = np.random.default_rng(0), np.finfo("float32")
+    plain = random.uniform(-87, 87, (128, 64)) * random.choice([1, 1, 1e-2, 1e-7, 0], (128, 64))
+    x = np.concatenate([plain, plain]).astype("float32")
+    ends = [*np.linspace(-106, -87, 900), *np.linspace(88.7, 88.74, 117), 88.72283, 88.72284]
+    x[128:, :8].flat = [*ends, -np.inf, np.inf, np.nan, -3e38, 3e38]
+    a, y = np.zeros(x.shape, "float16"), np.zeros_like(x)
+    run(beside_a_product, a, x, y)
+    with np.errstate(over="ignore"):
+        expected = np.exp(x.astype("float64")).astype("float32")
+    np.testing.assert_allclose(y, expected, 3 * info.eps, 3 * info.smallest_subnormal)
+    np.testing.assert_array_equal(y[:128, 8:], y[128:, 8:])
+    assert (y[x == 0] == 1).all()
+    assert "fma.rm" not in beside_a_product.options(target=target).compile(a, x, y).text("asm")

@@ -117,6 +117,9 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   fuseMultiplyAdds(kernel);
   legalizeFloatOps(kernel);
   shareReciprocals(kernel);
+  // Only there do the instructions hold anything up, and so repay a second copy of the code.
+  if (kernel.walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    expandExponentials(kernel);
   expandIntegerOps(kernel);
   // LLVM widens the packed `bf16` arithmetic of AMD's chips again.
   if (chip.vendor == Vendor::Nvidia)

@@ -1,6 +1,7 @@
 tile_library(TileSimtTransforms
   Atomics.cpp
   Casts.cpp
+  Exponentials.cpp
   Floats.cpp
   Integers.cpp
   Packing.cpp

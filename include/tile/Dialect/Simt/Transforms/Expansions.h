@@ -37,6 +37,9 @@ void legalizeFloatOps(Operation *root);
 /// Lets neighbouring `f32` divisions by one value share its reciprocal. They still round correctly.
 void shareReciprocals(Operation *root);
 
+/// Computes a tile's precise `exp` from the chip's `exp2`, behind one test of their range.
+void expandExponentials(Operation *root);
+
 /// Expands divisions and shifts of integers so that they are defined for every input.
 void expandIntegerOps(Operation *root);
 

@@ -54,8 +54,9 @@ void reportExponential(math::ExpOp op) {
   const Layout *layout = findLayout(op.getType());
   if (loop && !loop.getOps<MmaOp>().empty() && layout && layout->getRegisterCount() >= 16 &&
       !bitEnumContainsAny(op.getFastmath(), arith::FastMathFlags::afn))
-    emitRemark(op.getLoc()) << "a precise exp takes 8 instructions, which the products wait for; "
-                               "`approx=True` takes 2";
+    emitRemark(op.getLoc())
+        << "a precise exp takes 6 to 8 instructions, which the products wait for; "
+           "`approx=True` takes 2";
 }
 
 struct ReportPass : impl::ReportPassBase<ReportPass> {
