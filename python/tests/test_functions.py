@@ -106,4 +106,7 @@ def test_the_shorter_exp_beside_a_product(run, target):
     np.testing.assert_allclose(y, expected, 3 * info.eps, 3 * info.smallest_subnormal)
     np.testing.assert_array_equal(y[:128, 8:], y[128:, 8:])
     assert (y[x == 0] == 1).all()
-    assert "fma.rm" not in beside_a_product.options(target=target).compile(a, x, y).text("asm")
+    # Only the library rounds down, and `fma=False` keeps its bits.
+    for fma in True, False:
+        assembly = beside_a_product.options(target=target, fma=fma).compile(a, x, y).text("asm")
+        assert ("fma.rm" in assembly) != fma

@@ -84,8 +84,8 @@ PLANNED = list(_planning.list_half_tilings(H100, (True, True)))
 HALF_TILINGS = [
     *dict(_tiling.WIDE_TILINGS + _tiling.SQUARE_TILINGS),
     *(pytest.param(x, marks=[pytest.mark.gpu] * (n % 3 > 0)) for n, x in enumerate(PLANNED)),
-    _tiling.Tiling(8, 64, 128, splits=2, is_turned=True),
-    _tiling.Tiling(256, 144, 64, ctas=2, splits=3),
+    _tiling.Tiling(8, 64, 128, splits=2, is_turned=True, steps_back=True),
+    _tiling.Tiling(256, 144, 64, ctas=2, splits=3, steps_back=True),
 ]
 
 

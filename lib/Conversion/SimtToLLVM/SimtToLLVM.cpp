@@ -114,12 +114,12 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   widenBooleanParameters(kernel);
   hoistAllocations(kernel);
 
+  // The shorter form needs a second copy of the code, which pays where `wgmma` waits for it.
+  if (kernel.walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    expandExponentials(kernel);
   fuseMultiplyAdds(kernel);
   legalizeFloatOps(kernel);
   shareReciprocals(kernel);
-  // Only there do the instructions hold anything up, and so repay a second copy of the code.
-  if (kernel.walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    expandExponentials(kernel);
   expandIntegerOps(kernel);
   // LLVM widens the packed `bf16` arithmetic of AMD's chips again.
   if (chip.vendor == Vendor::Nvidia)

@@ -190,9 +190,10 @@ void markRoundedProducts(KernelOp kernel) {
   std::optional<RoundingAnalysis> analysis;
   if (kernel.getFma().value_or(true))
     analysis.emplace(kernel);
-  kernel.walk([&](arith::MulFOp product) {
-    if (!analysis || analysis->isExact(product))
-      product->setAttr(simt::kRoundedAttr, UnitAttr::get(kernel.getContext()));
+  kernel.walk([&](Operation *op) {
+    auto product = dyn_cast<arith::MulFOp>(op);
+    if (analysis ? product && analysis->isExact(product) : product || isa<math::ExpOp>(op))
+      op->setAttr(simt::kRoundedAttr, UnitAttr::get(kernel.getContext()));
   });
 }
 

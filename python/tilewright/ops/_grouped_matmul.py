@@ -24,7 +24,7 @@ def _list_tiles(offs: tw.Array, rows: int, BM: int) -> tw.Array:
     """
     tiles = tw.workspace((tw.cdiv(rows, BM) + len(offs), 2), tw.int64)
     for part in tw.grid(tw.cdiv(len(tiles), 16)):
-        i, seen = tw.span(part * 16, 16), 0
+        i, seen = tw.span(part * 16, 16), tw.zeros((), tw.int64)
         group, first = tw.zeros((16,), tw.int64), tw.zeros((16,), tw.int64)
         for g0 in range(0, len(offs), 128):
             g = g0 + tw.arange(128)

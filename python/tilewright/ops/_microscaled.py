@@ -74,15 +74,15 @@ def _few_rows(
 ) -> None:
     """`b` is the left operand, which alone can be unpacked on its way from registers."""
     parts, runs = tw.workspace((SPLITS, *c.shape), tw.float32), DEPTH // RUNS[scale_b.dtype.name]
-    # Each share's scales start at a whole word.
-    share = tw.cdiv(steps, 4 * SPLITS) * 4
+    share = tw.cdiv(steps, SPLITS)
     for split, j in tw.grid(SPLITS, tw.cdiv(c.shape[1], BN)):
         m, n, acc = tw.span(0, BM), tw.span(j * BN, BN), tw.zeros((BN, BM), tw.float32)
         held, rows = tw.shared((BN, HELD_STEPS * runs), scale_b.dtype), tw.span(0, BN)
-        stop = min((split + 1) * share, steps)
-        for first in range(split * share, stop, HELD_STEPS):
+        start, stop = split * share, min((split + 1) * share, steps)
+        # Every fourth step's scales start at a whole word.
+        for first in range(start // 4 * 4, stop, HELD_STEPS):
             held[rows, tw.span(0, held.shape[1])] = scale_b[n, tw.span(first * runs, held.shape[1])]
-            for step in range(min(HELD_STEPS, stop - first)):
+            for step in range(max(start - first, 0), min(HELD_STEPS, stop - first)):
                 scales = _scales(held, rows, step), _scales(scale_a, m, first + step)
                 acc = _multiply(b, a, n, m, first + step, scales, acc)
         parts[split, m, n] = acc.T

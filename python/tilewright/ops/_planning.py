@@ -136,7 +136,7 @@ def estimate(gpu: Gpu, tiling: Tiling, product: Product) -> float:
 def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tiling]:
     batches, m, n, k, dtype, along_k = product
     for tiling in PRECISE_TILINGS.get(dtype) or list_half_tilings(gpu, along_k):
-        # Among many tiles, the estimate favours them too much.
+        # Among many tiles, the estimate favours the odd widths too much.
         if tiling.rows in ODD_WIDTHS and m > 4 * tiling.rows:
             continue
         count = tiling.count_ctas(batches, m, n)
@@ -150,7 +150,7 @@ def _list_plans(gpu: Gpu, product: Product, may_balance: bool) -> Iterator[Tilin
         for splits in (x for x in SPLITS if x <= most):
             yield tiling._replace(splits=splits)
         if may_balance and tiling.ctas == 1 and not tiling.is_turned:
-            yield tiling._replace(is_balanced=True)
+            yield tiling._replace(is_balanced=True, steps_back=False)
 
 
 @functools.lru_cache(maxsize=1024)

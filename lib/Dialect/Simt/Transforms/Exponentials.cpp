@@ -57,7 +57,8 @@ void expandExponentials(Operation *root) {
   // A tile's exponentials are neighbours, of which none uses another.
   SmallVector<SmallVector<math::ExpOp>> runs;
   root->walk([&](math::ExpOp op) {
-    if (!op.getType().isF32() || op.getFastmath() != arith::FastMathFlags::none)
+    if (!op.getType().isF32() || op.getFastmath() != arith::FastMathFlags::none ||
+        op->hasAttr(kRoundedAttr))
       return;
     if (runs.empty() || runs.back().back() != op->getPrevNode() ||
         llvm::is_contained(runs.back(), op.getOperand().getDefiningOp()))

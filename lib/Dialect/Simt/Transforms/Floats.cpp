@@ -41,7 +41,7 @@ void fuseMultiplyAdds(Operation *root) {
         isa<Float32Type, Float64Type>(op->getResult(0).getType()))
       fuse(op);
   });
-  root->walk([](arith::MulFOp product) { product->removeAttr(kRoundedAttr); });
+  root->walk([](Operation *op) { op->removeAttr(kRoundedAttr); });
 }
 
 //===------------------------------------------------------------------------------------------===//

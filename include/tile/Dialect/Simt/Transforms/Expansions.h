@@ -7,7 +7,7 @@
 
 namespace mlir::tile::simt {
 
-/// On an `arith.mulf`: it is not to be fused.
+/// On an `arith.mulf`: it is not to be fused. On a `math.exp`: it has the library's bits.
 inline constexpr llvm::StringLiteral kRoundedAttr = "simt.rounded";
 
 /// An addend this large absorbs any subnormal `f32`, and cancels only to zero or to a normal
@@ -25,6 +25,9 @@ struct Fp8Instructions {
 // Each of these rewrites the ops under `root`, which hold no tensors, and may create ops that a
 // later one expands.
 
+/// Computes a tile's precise `exp` from the chip's `exp2`, behind one test of their range.
+void expandExponentials(Operation *root);
+
 /// Fuses each product whose only use is a sum, unless it has `kRoundedAttr`. The choice is made
 /// here, and LLVM makes no other, so a thread cannot use a product unrounded that it also hands to
 /// another thread rounded.
@@ -36,9 +39,6 @@ void legalizeFloatOps(Operation *root);
 
 /// Lets neighbouring `f32` divisions by one value share its reciprocal. They still round correctly.
 void shareReciprocals(Operation *root);
-
-/// Computes a tile's precise `exp` from the chip's `exp2`, behind one test of their range.
-void expandExponentials(Operation *root);
 
 /// Expands divisions and shifts of integers so that they are defined for every input.
 void expandIntegerOps(Operation *root);

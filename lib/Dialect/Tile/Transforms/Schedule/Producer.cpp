@@ -96,11 +96,11 @@ public:
     Budget budget(Machine::of(kernel));
 
     createRoles();
-    if (countBytes(budget.sharedBytes < machine.sharedBytes
-                       ? std::min<int64_t>(countLeastSlots(kernel, 2), 3)
-                       : 1) +
-            getBulkStoreBytes(machine) <=
-        budget.sharedBytes)
+    // Beside a neighbour, a store's buffer must leave the rings what they need to run ahead at all.
+    int64_t keptSlots = budget.sharedBytes < machine.sharedBytes
+                            ? std::min<int64_t>(countLeastSlots(kernel, 2), 3)
+                            : 1;
+    if (countBytes(keptSlots) + getBulkStoreBytes(machine) <= budget.sharedBytes)
       storeInBulk(roles);
     growBuffers(budget.sharedBytes - kReservedBytes);
     SetVector<Operation *> loops;
