@@ -9,6 +9,7 @@ namespace mlir::tile {
 
 /// Gives `simt::kRoundedAttr` to each `arith.mulf` that must be rounded as it is written. This
 /// looks at tiles, since the way of a value between threads cannot be followed afterwards.
+/// Without `fma`, that is every product, and every `math.exp` too.
 void markRoundedProducts(KernelOp kernel);
 
 } // namespace mlir::tile

@@ -62,8 +62,9 @@ HALF_SHAPES = (
     (True, 128, 1, 8, 256),
     (True, 256, 1, 8, 128),
 )
-# Each is a kernel to compile. These widths share out a few hundred rows more evenly.
+# These widths share out a few hundred rows more evenly.
 ODD_WIDTHS = 72, 88, 104, 136, 152
+# Each is a kernel to compile.
 SPLITS = 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128
 MIN_SPLIT_STEPS = 3
 SPLIT_MICROSECONDS, PAIR_MICROSECONDS, BALANCING_MICROSECONDS = 1.06, 0.55, 4.5

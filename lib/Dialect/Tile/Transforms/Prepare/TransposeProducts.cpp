@@ -43,7 +43,7 @@ bool canShareOutTranspose(DotOp dot) {
       !canHoldLeftOperand(dot, plan, machine))
     return false;
   Layout left = plan.getOperandLayout(kLeft, dot.getA().getType().getDimSize(1));
-  return !llvm::is_contained(left.getThreadMap().getColumns(), 0);
+  return left.getThreadMap().zeroBits() == 0;
 }
 
 Value transpose(TileBuilder &b, Value matrix) { return b.permute(matrix, {1, 0}); }

@@ -3,6 +3,7 @@
 // Unrolled code such as `for k in static_range(4): y[k] = f(x[k])` would make four round trips. The
 // assembler cannot tell that the arrays are apart, and the compiler can.
 
+#include "../Hoist.h"
 #include "Rings.h"
 #include "tile/Analysis/Registers.h"
 
@@ -18,25 +19,10 @@ static bool isFloatTile(Type type) {
 
 /// Moves `load` before `place`, with the integers that it needs, unless it needs anything else.
 static bool moveUp(LoadOp load, Operation *place) {
-  SetVector<Operation *> ops;
-  ops.insert(load);
-  for (size_t next = 0; next < ops.size(); ++next) {
-    Operation *op = ops[next];
-    if (op != load && (!isPure(op) || op->getNumRegions() != 0 ||
-                       llvm::any_of(op->getResultTypes(), isFloatTile)))
-      return false;
-    for (Value operand : op->getOperands())
-      if (Operation *source = operand.getDefiningOp();
-          source && source->getBlock() == place->getBlock() && !source->isBeforeInBlock(place))
-        ops.insert(source);
-  }
-  if (ops.contains(place))
-    return false;
-  SmallVector<Operation *> sorted = ops.takeVector();
-  llvm::sort(sorted, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  for (Operation *op : sorted)
-    op->moveBefore(place);
-  return true;
+  return hoistBefore(load.getOperation(), place, [&](Operation *op) {
+    return op == load || (isPure(op) && op->getNumRegions() == 0 &&
+                          llvm::none_of(op->getResultTypes(), isFloatTile));
+  });
 }
 
 static void hoistIn(Block &block, const Writes &writes, int64_t threads) {

@@ -1,5 +1,6 @@
 // Feeds the products in loops from rings of asynchronous copies.
 
+#include "../Hoist.h"
 #include "Rings.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "tile/Analysis/Machine.h"
@@ -42,20 +43,11 @@ CopyGroup CopyGroup::splitOff(ArrayRef<CopyOp> some) {
 
 bool CopyGroup::absorb(CopyGroup later) {
   Operation *commit = wait->getPrevNode();
-  SetVector<Operation *> moved(later.copies.begin(), later.copies.end());
-  for (size_t next = 0; next < moved.size(); ++next) {
-    Operation *op = moved[next];
-    if (!isa<CopyOp, SharedOp>(op) && (!isPure(op) || op->getNumRegions() != 0))
-      return false;
-    for (Value operand : op->getOperands())
-      if (Operation *source = operand.getDefiningOp();
-          source && source->getBlock() == commit->getBlock() && commit->isBeforeInBlock(source))
-        moved.insert(source);
-  }
-  SmallVector<Operation *> ops = moved.takeVector();
-  llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  for (Operation *op : ops)
-    op->moveBefore(commit);
+  auto canMove = [](Operation *op) {
+    return isa<CopyOp, SharedOp>(op) || (isPure(op) && op->getNumRegions() == 0);
+  };
+  if (!hoistBefore(llvm::to_vector_of<Operation *>(later.copies), commit, canMove))
+    return false;
   wait.getBuffersMutable().append(later.wait.getBuffers());
   llvm::append_range(copies, later.copies);
   later.wait->getPrevNode()->erase();
