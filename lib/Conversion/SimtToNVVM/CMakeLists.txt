@@ -1,5 +1,6 @@
 tile_library(TileSimtToNVVM
   Blackwell.cpp
+  GroupOperands.cpp
   SimtToNVVM.cpp
   LINK
   TilePtxDialect

@@ -1,6 +1,7 @@
 // Lowers the per-thread level to the nvvm and ptx dialects.
 
 #include "Blackwell.h"
+#include "GroupOperands.h"
 #include "Results.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -111,6 +112,7 @@ public:
 
   void prepareKernel(func::FuncOp kernel) override {
     using NVVM::NVVMDialect;
+    pinGroupOperands(kernel);
     Builder b(kernel.getContext());
     auto alongX = [&](int64_t count) {
       return b.getDenseI32ArrayAttr({static_cast<int32_t>(count), 1, 1});
@@ -411,60 +413,7 @@ public:
         .getResults();
   }
 
-  /// Whether each iteration of `loop` computes `value` from something that it reads or waits for.
-  static bool isRenewedBy(LoopLikeOpInterface loop, Value value) {
-    llvm::SetVector<Value> inputs;
-    inputs.insert(value);
-    for (size_t next = 0; next < inputs.size(); ++next) {
-      auto argument = dyn_cast<BlockArgument>(inputs[next]);
-      if (OpOperand *yielded = argument ? loop.getTiedLoopYieldedValue(argument) : nullptr)
-        inputs.insert(yielded->get());
-      Operation *source = inputs[next].getDefiningOp();
-      if (!source || !loop->isProperAncestor(source))
-        continue;
-      if (!isMemoryEffectFree(source) && !isa<ptx::PinOp>(source))
-        return true;
-      inputs.insert_range(source->getOperands());
-      for (Region &region : source->getRegions())
-        for (Block &block : region)
-          inputs.insert_range(block.getTerminator()->getOperands());
-    }
-    return false;
-  }
-
-  /// ptxas serialises the products if a register of theirs is written after the fence, and LLVM
-  /// sinks a definition to its use. So what ordinary code computes for them is pinned here.
-  ///
-  /// ptxas 12.8 to 13.0 may reuse the registers of a left operand that the next iteration still
-  /// needs. So a product in a loop gets a copy of any that the loop does not renew.
-  static void lower(ScalarBuilder &b, GroupMmaFenceOp fence) {
-    auto pin = [&](OpOperand &operand) {
-      Operation *source = operand.get().getDefiningOp();
-      if (source &&
-          !isa<ptx::WgmmaOp, ptx::WgmmaWaitOp, scf::ForOp, scf::WhileOp, scf::IfOp>(source) &&
-          (source->getBlock() != fence->getBlock() || source->isBeforeInBlock(fence)))
-        operand.set(ptx::PinOp::create(b, operand.get().getType(), operand.get()));
-    };
-    for (Operation *next = fence->getNextNode(); next && !isa<GroupMmaFenceOp>(next);
-         next = next->getNextNode()) {
-      auto product = dyn_cast<GroupMmaOp>(next);
-      if (!product)
-        continue;
-      auto loop = fence->getParentOfType<LoopLikeOpInterface>();
-      for (OpOperand &operand : product.getAMutable()) {
-        Value a = operand.get();
-        if (!a.getType().isInteger(32))
-          continue;
-        if (loop && !isRenewedBy(loop, a))
-          operand.set(ptx::PinOp::create(b, a.getType(), a, /*anew=*/true));
-        else
-          pin(operand);
-      }
-      if (!matchPattern(product.getAccumulate(), m_Zero()))
-        llvm::for_each(product.getAccMutable(), pin);
-    }
-    NVVM::WgmmaFenceAlignedOp::create(b);
-  }
+  static void lower(ScalarBuilder &b, GroupMmaFenceOp) { NVVM::WgmmaFenceAlignedOp::create(b); }
 
   static void lower(ScalarBuilder &b, GroupMmaCommitOp) {
     NVVM::WgmmaGroupSyncAlignedOp::create(b);
