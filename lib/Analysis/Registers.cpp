@@ -3,6 +3,7 @@
 #include "tile/Analysis/Registers.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tile/Analysis/Timeline.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
@@ -41,6 +42,17 @@ static bool worksInPlace(Operation *op) {
          !op->walk([](DotOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
+/// Whether the assembler can take one element through `op` and its like before it starts the next.
+static bool goesByElement(Operation *op) {
+  // Their precise forms start with a test of all the elements.
+  if (isa<math::ExpOp, arith::DivFOp>(op))
+    return bitEnumContainsAny(
+        cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),
+        arith::FastMathFlags::afn);
+  return isPure(op) && (op->hasTrait<OpTrait::Elementwise>() ||
+                        isa<arith::ConstantOp, IotaOp, SplatOp, BroadcastOp, ReshapeOp>(op));
+}
+
 namespace {
 
 class Pressure {
@@ -48,6 +60,9 @@ public:
   explicit Pressure(Operation *root) : root(root), timeline(root) {
     root->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op == root || !worksInPlace(op)) {
+        if (Operation *previous = op->getPrevNode();
+            op != root && previous && goesByElement(previous) && goesByElement(op))
+          formulas[op] = findFormula(previous);
         addUses(op, op);
         return WalkResult::advance();
       }
@@ -87,6 +102,9 @@ private:
     return holders[value] = holder;
   }
 
+  /// The op that stands for a formula, which is a run of ops that go by element.
+  Operation *findFormula(Operation *op) { return formulas.lookup_or(op, op); }
+
   /// Counts the operands of `op` as used by `user`, which is or holds it.
   void addUses(Operation *op, Operation *user) {
     for (Value operand : op->getOperands()) {
@@ -99,9 +117,10 @@ private:
         continue;
       Lifetime lifetime{0, op == root ? 0 : timeline.of(root).last};
       if (timeline.has(owner)) {
-        Lifetime use = timeline.ofUse(owner, user);
-        lifetime = {origin ? timeline.of(origin).last : timeline.of(owner).first,
-                    use.first == timeline.of(user).first ? use.first : use.last};
+        Operation *formula = findFormula(user);
+        Lifetime use = timeline.ofUse(owner, formula);
+        lifetime = {origin ? timeline.of(findFormula(origin)).last : timeline.of(owner).first,
+                    use.first == timeline.of(formula).first ? use.first : use.last};
       }
       unsigned &last = lifetimes.try_emplace(holder, lifetime).first->second.last;
       last = std::max(last, lifetime.last);
@@ -111,6 +130,7 @@ private:
   Operation *root;
   Timeline timeline;
   DenseMap<Value, Value> holders;
+  DenseMap<Operation *, Operation *> formulas;
   /// Here the last position is not included.
   llvm::MapVector<Value, Lifetime> lifetimes;
 };
