@@ -30,6 +30,7 @@ void tile::registerDialects(DialectRegistry &registry) {
 
 void tile::buildPlanningPipeline(OpPassManager &passes, StringRef arch) {
   passes.addPass(createOutlineGridsPass());
+  passes.addNestedPass<KernelOp>(createFuseSumsPass());
   passes.addPass(createSetTargetPass({.arch = arch.str()}));
 
   OpPassManager &kernel = passes.nest<KernelOp>();
@@ -94,6 +95,7 @@ struct LowerOptions : PassPipelineOptions<LowerOptions> {
 void tile::registerPasses() {
   registerImportTritonPass();
   registerOutlineGridsPass();
+  registerFuseSumsPass();
   registerSetTargetPass();
   registerPoisonSharedPass();
   registerLowerMessagesPass();

@@ -51,6 +51,7 @@ void Session::forewarn() {
     OwningOpRef<ModuleOp> copy = module->clone();
     (void)run(*copy, [](OpPassManager &passes, StringRef arch) {
       passes.addPass(createOutlineGridsPass());
+      passes.addNestedPass<KernelOp>(createFuseSumsPass());
       passes.addPass(createSetTargetPass({.arch = arch.str()}));
     });
   });

@@ -10,6 +10,7 @@
 #include "tile/Analysis/Bounds.h"
 #include "tile/Analysis/Junction.h"
 #include "tile/Analysis/Values.h"
+#include "tile/Dialect/Tile/Transforms/FuseSums.h"
 
 namespace mlir::tile::triton {
 
@@ -82,18 +83,6 @@ static void dropZeroFill(arith::SelectOp select) {
     select.replaceAllUsesWith(load.getResult());
 }
 
-/// Lets `sums + dot(a, b)` accumulate in place.
-static void accumulate(Operation *sum) {
-  for (unsigned side : {1, 0}) {
-    auto dot = sum->getOperand(side).getDefiningOp<DotOp>();
-    if (!dot || !dot->hasOneUse() || dot->getBlock() != sum->getBlock() || !isZero(dot.getAcc()))
-      continue;
-    dot->moveBefore(sum);
-    dot.getAccMutable().set(sum->getOperand(1 - side));
-    return sum->replaceAllUsesWith(dot);
-  }
-}
-
 /// Triton's division truncates, and by 0 gives any value. On natural numbers, ours is the same and
 /// is cheaper.
 static void finishDivisions(KernelOp kernel) {
@@ -142,7 +131,7 @@ void cleanUp(KernelOp kernel, Parameters &parameters,
   kernel.walk(dropZeroFill);
   kernel.walk([](Operation *op) {
     if (isa<arith::AddFOp, arith::AddIOp>(op))
-      accumulate(op);
+      fuseSum(op, [](Value) { return true; });
   });
   parameters.finish();
   finishDivisions(kernel);

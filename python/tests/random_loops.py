@@ -78,6 +78,14 @@ class RandomLoops(RandomParts):
             return f"tw.load({array.name}, {array.at(index)}{rest})" + ".T" * flipped
         return self.access(array, index) + ".T" * flipped
 
+    def accumulate(self, a, b, sums, shape):
+        """A product takes its sums, or is added to them."""
+        factor = self.dtypes[2]
+        if "int" in factor or self.chance(0.7):
+            return self.product(a, b, sums, factor)
+        alone = self.product(a, b, self.zeros(shape, factor), factor)
+        return self.pick([f"{sums} + {alone}", f"{alone} + {sums}"])
+
     def product_loop(self, depth):
         acc, k, factor = self.name("acc"), self.name("k"), self.dtypes[2]
         m = self.rows([16, 64, 64, 128])
@@ -97,7 +105,7 @@ class RandomLoops(RandomParts):
 
         for _ in range(self.pick([1, 1, 1, 2])):
             a, b = operand((m, inner), 1), operand((inner, n), 0)
-            body.append(Statement(f"{acc} = {self.product(a, b, acc, factor)}"))
+            body.append(Statement(f"{acc} = {self.accumulate(a, b, acc, (m, n))}"))
         trips = self.pick(self.trips)
         if self.oddly(0.3):
             body.insert(self.pick([0, 1, 2]), Statement("if True:", (self.block(2, 2, k),)))
@@ -194,6 +202,8 @@ class RandomLoops(RandomParts):
         wide = repr("int32" if "int" in factor else "float64" if "64" in factor else "float32")
         before = self.before
         before.append(Statement(f"{left} = {self.factor((m, d), 0, 'p % 3', steps=False)}"))
+        if self.chance(0.25):
+            before.append(Statement(f"{left} = {self.convert(left, factor)}"))
         body = [f"{right} = {self.factor((n, d), 0, k)}"]
         body.append(f"{scores} = tw.dot({left}, {right}.T, {zeros})")
         if self.chance(0.7):
@@ -221,8 +231,12 @@ class RandomLoops(RandomParts):
                 f"({scores}.reshape({m}, 2, {n // 2}) % 3).reshape({m}, {n}).astype({factor!r})"
             )
         body.append(f"{weights} = {rounded}")
+        if n % 2 == 0 and self.chance(0.2):
+            # No instruction makes this operand, so it is ready before the last product ends.
+            halves = f"[{weights}[:, {n // 2} :], {weights}[:, : {n // 2}]]"
+            body.append(f"{weights} = tw.concatenate({halves}, 1)")
         values = right if self.chance(0.3) else self.factor((n, d), 0, k)
-        body.append(f"{acc} = tw.dot({weights}, {values}, {sums})")
+        body.append(f"{acc} = {self.accumulate(weights, values, sums, (m, d))}")
         body += [f"{top} = {new}"] * (sums != acc)
         if self.chance(0.25):
             # Its sums must stay small enough for the type.

@@ -35,6 +35,7 @@ tile_library(TileTransforms
   Matrices/RecoverMatrices.cpp
   Prepare/ChainScans.cpp
   Prepare/CheckInput.cpp
+  Prepare/FuseSums.cpp
   Prepare/HoistDoubles.cpp
   Prepare/LowerMessages.cpp
   Prepare/OutlineGrids.cpp

@@ -37,7 +37,7 @@ def Tile_KernelOp : Tile_Op<"kernel", [FunctionOpInterface, IsolatedFromAbove, N
     | `group` | Walk the last two grid axes in bands of this many rows |
     | `max_grid` | Launch at most this many CTAs, which loop over the other programs |
     | `index_bits` | 64 switches narrowing off |
-    | `fma` | `false` leaves every `arith.mulf` rounded, so that only `math.fma` is fused |
+    | `fma` | `false` leaves every `arith.mulf` and `tile.dot` rounded, so that only `math.fma` is fused |
 
     ```mlir
     tile.kernel @clear(%x: !tile.array<?xf32> {tile.name = "x"}) attributes {num_warps = 1} {

@@ -16,6 +16,16 @@ def OutlineGridsPass : Pass<"tile-outline-grids", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def FuseSumsPass : Pass<"tile-fuse-sums", "::mlir::tile::KernelOp"> {
+  let summary = "Make the sums that a product is added to its accumulator";
+  let description = [{
+    `sums + dot(a, b, 0)` becomes `dot(a, b, sums)`, if the sums come from a loop or from another
+    product. That rounds differently, so a kernel with `fma = false` stays as it is.
+
+    It runs before `--tile-set-target`, which chooses warps by the tiles that are alive at once.
+  }];
+}
+
 def SetTargetPass : Pass<"tile-set-target", "::mlir::ModuleOp"> {
   let summary = "Record the chip, check the kernels against it and choose their warps";
   let description = [{

@@ -1,0 +1,42 @@
+// RUN: tile-opt %s --tile-fuse-sums | FileCheck %s
+
+!halves = !tile.array<?x?xf16>
+!sums = !tile.array<?x?xf32>
+!operand = tensor<32x32xf16>
+!sum = tensor<32x32xf32>
+
+// CHECK-LABEL: @carried
+// CHECK:      scf.for {{.*}} iter_args(%[[ACC:.*]] = {{.*}})
+// CHECK:        %[[FIRST:.*]] = tile.dot {{.*}}, %[[ACC]] :
+// CHECK-NEXT:   %[[SECOND:.*]] = tile.dot {{.*}}, %[[FIRST]] :
+// CHECK-NEXT:   scf.yield %[[SECOND]]
+tile.kernel @carried(%x: !halves, %y: !sums, %end: i64) {
+  tile.grid () in () {
+    %c0 = arith.constant 0 : i64
+    %c32 = arith.constant 32 : i64
+    %zeros = arith.constant dense<0.0> : !sum
+    %sums = scf.for %k = %c0 to %end step %c32 iter_args(%acc = %zeros) -> !sum : i64 {
+      %a = tile.load %x[span %c0, span %k] : !halves -> !operand
+      %first = tile.dot %a, %a, %zeros : !operand, !operand -> !sum
+      %second = tile.dot %a, %a, %zeros : !operand, !operand -> !sum
+      %both = arith.addf %first, %second : !sum
+      %next = arith.addf %acc, %both : !sum
+      scf.yield %next : !sum
+    }
+    tile.store %sums, %y[span %c0, span %c0] : !sum, !sums
+  }
+}
+
+// CHECK-LABEL: @bias
+// CHECK: arith.addf
+tile.kernel @bias(%x: !halves, %y: !sums) {
+  tile.grid () in () {
+    %c0 = arith.constant 0 : i64
+    %zeros = arith.constant dense<0.0> : !sum
+    %a = tile.load %x[span %c0, span %c0] : !halves -> !operand
+    %bias = tile.load %y[span %c0, span %c0] : !sums -> !sum
+    %product = tile.dot %a, %a, %zeros : !operand, !operand -> !sum
+    %sum = arith.addf %product, %bias : !sum
+    tile.store %sum, %y[span %c0, span %c0] : !sum, !sums
+  }
+}
