@@ -110,3 +110,53 @@ def test_the_shorter_exp_beside_a_product(run, target):
     for fma in True, False:
         assembly = beside_a_product.options(target=target, fma=fma).compile(a, x, y).text("asm")
         assert ("fma.rm" in assembly) != fma
+
+
+@tw.kernel
+def divide_beside_a_product(a, x, y, out):
+    for i in tw.grid(len(x) // 64):
+        m, n = tw.span(i * 64, 64), tw.span(0, 64)
+        out[m, n] = x[m, n] / (tw.dot(a[n, n], a[n, n]) + y[m, n])
+
+
+@pytest.mark.targets("sm_90a")
+def test_divisions_beside_a_product_round_correctly(run, target):
+    """Each 64 rows have their own magnitudes, in or near the range of the short way."""
+    random = np.random.default_rng(0)
+    powers = [(p, q) for p in (0, -89, -91, -135, 84, 91) for q in (0, -30, -31, 29, 31, 126)]
+    x, y = random.uniform(1, 2, (2, len(powers), 64, 64)).astype("float32")
+    x[..., :16], y[..., 8:24], y[..., 24:28] = 1, 2 - 2**-23, 1
+    x *= random.choice([-1, 1, 1, 0, -0.0], x.shape)
+    x, y = (
+        np.ldexp(v, p[:, None, None]).reshape(-1, 64)
+        for v, p in zip((x, y), np.transpose(powers), strict=True)
+    )
+    x[:4, 0], y[4:9, 0] = [np.inf, np.nan, 0, 3e38], [np.inf, np.nan, 0, -3, 1e-40]
+    a, out = np.zeros((64, 64), "float16"), np.zeros_like(x)
+    run(divide_beside_a_product, a, x, y, out)
+    with np.errstate(all="ignore"):
+        expected = x / y
+    np.testing.assert_array_equal(out, expected)
+    np.testing.assert_array_equal(np.signbit(out[out == 0]), np.signbit(expected[out == 0]))
+    kernel = divide_beside_a_product.options(target=target)
+    assert "rcp.approx" in kernel.compile(a, x, y, out).text("asm")
+
+
+@tw.kernel
+def silu_of_a_product(a, b, c):
+    for _ in tw.grid(1):
+        m, n, k = tw.span(0, 128), tw.span(0, 256), tw.span(0, 64)
+        sums = tw.dot(a[m, k], b[k, n])
+        c[m, n] = sums / (1 + tw.exp(-sums))
+
+
+@pytest.mark.targets("sm_90a")
+def test_a_formula_on_the_largest_tile_goes_piece_by_piece(run, target):
+    """The later columns have sums that are out of the short ways' ranges."""
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-2, 3, shape).astype("float16") for shape in ((128, 64), (64, 256)))
+    b *= np.repeat([1 / 8, 1 / 8, 1, 4], 64).astype("float16")
+    c, sums = np.zeros((128, 256), "float32"), a.astype("float64") @ b.astype("float64")
+    run(silu_of_a_product, a, b, c)
+    np.testing.assert_allclose(c, sums / (1 + np.exp(-sums)), 1e-6, 1e-36)
+    assert "spilled" not in str(silu_of_a_product.options(target=target).explain(a, b, c))

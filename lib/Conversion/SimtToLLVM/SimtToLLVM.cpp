@@ -114,12 +114,15 @@ LogicalResult VendorLowering::rewriteKernel(func::FuncOp kernel) {
   widenBooleanParameters(kernel);
   hoistAllocations(kernel);
 
-  // The shorter form needs a second copy of the code, which pays where `wgmma` waits for it.
-  if (kernel.walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    expandExponentials(kernel);
+  // The shorter forms need a second copy of the code, which pays where `wgmma` waits for it.
+  bool isGrouped = kernel.walk([](GroupMmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  Pieces pieces;
+  if (isGrouped)
+    expandExponentials(kernel, pieces);
   fuseMultiplyAdds(kernel);
   legalizeFloatOps(kernel);
-  shareReciprocals(kernel);
+  expandDivisions(kernel, /*byAnyValues=*/isGrouped, pieces);
+  orderByPiece(std::move(pieces));
   expandIntegerOps(kernel);
   // LLVM widens the packed `bf16` arithmetic of AMD's chips again.
   if (chip.vendor == Vendor::Nvidia)

@@ -1,10 +1,12 @@
 tile_library(TileSimtTransforms
   Atomics.cpp
   Casts.cpp
+  Divisions.cpp
   Exponentials.cpp
   Floats.cpp
   Integers.cpp
   Packing.cpp
+  Pieces.cpp
   Pairs.cpp
   ScalarBuilder.cpp
   SmallIntegers.cpp

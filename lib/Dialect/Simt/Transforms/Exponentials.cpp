@@ -3,8 +3,8 @@
 // With t = x log2(e) rounded, e^x = 2^t e^r, where r = x - t ln(2) is below 2^-17. So the chip's
 // 2^t, which is within 2 ulp, and one multiply-add with r give a result within 3.
 
+#include "Pieces.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "tile/Dialect/Simt/Transforms/Expansions.h"
 
 #include <numbers>
 
@@ -33,7 +33,7 @@ static Value exponentiate(ScalarBuilder &b, Value x, bool isWithinLimit) {
   return math::FmaOp::create(b, power, r, power);
 }
 
-static void expand(ArrayRef<math::ExpOp> run) {
+static Operation *expand(ArrayRef<math::ExpOp> run) {
   ScalarBuilder b(run.front());
   Values operands = llvm::map_to_vector<6>(run, [](math::ExpOp op) { return op.getOperand(); });
   Values magnitudes = llvm::map_to_vector<6>(
@@ -51,9 +51,10 @@ static void expand(ArrayRef<math::ExpOp> run) {
       [&] { return expandAll(false); });
   for (auto [op, result] : llvm::zip_equal(run, results))
     replace(op, result);
+  return results.front().getDefiningOp();
 }
 
-void expandExponentials(Operation *root) {
+void expandExponentials(Operation *root, Pieces &pieces) {
   // A tile's exponentials are neighbours, of which none uses another.
   SmallVector<SmallVector<math::ExpOp>> runs;
   root->walk([&](math::ExpOp op) {
@@ -67,7 +68,7 @@ void expandExponentials(Operation *root) {
   });
   for (ArrayRef<math::ExpOp> run : runs)
     if (run.size() >= kMinExponentials)
-      expand(run);
+      expandInPieces(run, expand, pieces);
 }
 
 } // namespace mlir::tile::simt

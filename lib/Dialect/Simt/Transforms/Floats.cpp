@@ -1,13 +1,11 @@
-// Float arithmetic: fused multiply-adds, narrow types, and divisions that share a divisor.
+// Float arithmetic: fused multiply-adds, and narrow types.
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "tile/Dialect/Simt/Transforms/Expansions.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <bit>
 #include <cmath>
 
 namespace mlir::tile::simt {
@@ -118,98 +116,6 @@ void legalizeFloatOps(Operation *root) {
     ScalarBuilder b(op);
     replace(op, respell(b, op));
   });
-}
-
-//===------------------------------------------------------------------------------------------===//
-// Divisions by one value
-//===------------------------------------------------------------------------------------------===//
-
-/// The fewest divisions for which a shared reciprocal repays its own division and the range test.
-constexpr size_t kMinSharedDivisions = 4;
-
-/// Whether no step of `divideByReciprocal` can overflow, or lose a bit to underflow.
-static Value isInSafeRange(ScalarBuilder &b, ValueRange numerators, Value divisor) {
-  constexpr float kDivisorLimit = 0x1p30F;
-  constexpr float kNumeratorLimit = 0x1p90F;
-
-  // Doubling drops the sign. Subtracting one then sends zero, which is safe, above all others.
-  Value smallest = b.i32(-1);
-  // The sum bounds the largest, and chips add twice as fast as they compare.
-  Value total;
-  for (Value numerator : numerators) {
-    Value key = b.apply<arith::AddIOp>(b.apply<arith::ShLIOp>(b.bits(numerator), 1), -1);
-    smallest = b.apply<arith::MinUIOp>(smallest, key);
-    Value magnitude = math::AbsFOp::create(b, numerator);
-    total = total ? b.apply<arith::AddFOp>(total, magnitude) : magnitude;
-  }
-  Value safe = b.compare(arith::CmpIPredicate::uge, smallest,
-                         2 * int64_t{std::bit_cast<uint32_t>(1 / kNumeratorLimit)});
-  for (Value test : {b.compare(arith::CmpFPredicate::OLE, total, kNumeratorLimit),
-                     b.compare(arith::CmpFPredicate::OGE, divisor, 1 / kDivisorLimit),
-                     b.compare(arith::CmpFPredicate::OLE, divisor, kDivisorLimit)})
-    safe = b.apply<arith::AndIOp>(safe, test);
-  return safe;
-}
-
-/// With a correctly rounded reciprocal, one correction by the residual makes a quotient correctly
-/// rounded too. The signs are arranged so that a zero keeps its own when the divisor is positive.
-static Values divideByReciprocal(ScalarBuilder &b, ValueRange numerators, Value divisor) {
-  Value reciprocal = b.apply<arith::DivFOp>(b.real(divisor.getType(), 1), divisor);
-  Value negatedReciprocal = arith::NegFOp::create(b, reciprocal);
-  Values quotients;
-  for (Value numerator : numerators) {
-    Value estimate = b.apply<arith::MulFOp>(numerator, reciprocal);
-    Value excess = math::FmaOp::create(b, estimate, divisor, arith::NegFOp::create(b, numerator));
-    quotients.push_back(math::FmaOp::create(b, excess, negatedReciprocal, estimate));
-  }
-  return quotients;
-}
-
-static void shareReciprocal(ArrayRef<arith::DivFOp> divisions) {
-  Values numerators;
-  for (arith::DivFOp division : divisions)
-    numerators.push_back(division.getLhs());
-  arith::DivFOp first = divisions.front();
-  Value divisor = first.getRhs();
-
-  ScalarBuilder b(first);
-  Values quotients = b.choose(
-      isInSafeRange(b, numerators, divisor), ValueRange(numerators).getTypes(),
-      [&] { return divideByReciprocal(b, numerators, divisor); },
-      [&] {
-        Values exact;
-        for (Value numerator : numerators)
-          exact.push_back(arith::DivFOp::create(b, numerator, divisor));
-        return exact;
-      });
-  for (auto [division, quotient] : llvm::zip_equal(divisions, quotients))
-    replace(division, quotient);
-}
-
-static bool isCostly(arith::DivFOp division) {
-  APFloat divisor(0.0F);
-  return division.getType().isF32() && division.getFastmath() == arith::FastMathFlags::none &&
-         !(matchPattern(division.getRhs(), m_ConstantFloat(&divisor)) &&
-           divisor.getExactInverse(nullptr));
-}
-
-void shareReciprocals(Operation *root) {
-  // A run is a stretch of neighbouring divisions of which none uses another, named by its first.
-  llvm::MapVector<std::pair<Operation *, Value>, SmallVector<arith::DivFOp>> groups;
-  DenseMap<Operation *, Operation *> runs;
-  root->walk([&](arith::DivFOp division) {
-    if (!isCostly(division))
-      return;
-    Operation *run = runs.lookup(division->getPrevNode());
-    auto isFromRun = [&](Value operand) { return runs.lookup(operand.getDefiningOp()) == run; };
-    if (!run || llvm::any_of(division->getOperands(), isFromRun))
-      run = division;
-    runs[division] = run;
-    groups[{run, division.getRhs()}].push_back(division);
-  });
-  for (ArrayRef<arith::DivFOp> divisions : llvm::make_second_range(groups))
-    if (divisions.size() >= kMinSharedDivisions)
-      shareReciprocal(divisions);
 }
 
 } // namespace mlir::tile::simt

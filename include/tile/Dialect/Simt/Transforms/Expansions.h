@@ -25,8 +25,11 @@ struct Fp8Instructions {
 // Each of these rewrites the ops under `root`, which hold no tensors, and may create ops that a
 // later one expands.
 
+/// Branches that each compute a part of a tile, since registers would not hold all their operands.
+using Pieces = SetVector<Operation *>;
+
 /// Computes a tile's precise `exp` from the chip's `exp2`, behind one test of their range.
-void expandExponentials(Operation *root);
+void expandExponentials(Operation *root, Pieces &pieces);
 
 /// Fuses each product whose only use is a sum, unless it has `kRoundedAttr`. The choice is made
 /// here, and LLVM makes no other, so a thread cannot use a product unrounded that it also hands to
@@ -37,8 +40,12 @@ void fuseMultiplyAdds(Operation *root);
 /// that the vendors' libraries lack with ones that they have.
 void legalizeFloatOps(Operation *root);
 
-/// Lets neighbouring `f32` divisions by one value share its reciprocal. They still round correctly.
-void shareReciprocals(Operation *root);
+/// Lets neighbouring `f32` divisions by one value share its reciprocal, and with `byAnyValues` the
+/// others share one branch. They still round correctly; the latter needs NVIDIA's reciprocal.
+void expandDivisions(Operation *root, bool byAnyValues, Pieces &pieces);
+
+/// Reorders the arithmetic around these branches, so that one piece ends before the next starts.
+void orderByPiece(Pieces pieces);
 
 /// Expands divisions and shifts of integers so that they are defined for every input.
 void expandIntegerOps(Operation *root);
