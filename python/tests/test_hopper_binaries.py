@@ -11,7 +11,7 @@ import pytest
 from hopper_code import disassemble, find_faults
 from random_kernels import RandomKernel
 from test_binaries import OPERATIONS, find_launch
-from test_overlapped_products import WEIGHTS, make_arguments, two_layers
+from test_overlapped_products import WEIGHTS, halved_queries, make_arguments, two_layers
 from test_random_kernels import IMPORTS, parameters
 from test_schedules import attention
 
@@ -40,6 +40,11 @@ def read(tmp_path, target):
 @pytest.mark.parametrize("weigh", WEIGHTS)
 def test_two_layers(read, weigh):
     [code] = read(two_layers, *make_arguments(), weigh)
+    assert find_faults(code) == []
+
+
+def test_a_left_operand_that_is_computed_before_the_loop(read):
+    [code] = read(halved_queries, *make_arguments(), 128)
     assert find_faults(code) == []
 
 

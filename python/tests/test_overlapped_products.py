@@ -5,10 +5,11 @@ reads the machine code of these kernels.
 """
 
 import math
+import re
 
 import numpy as np
 import pytest
-from test_products import notes, product
+from test_products import check, notes, product, whole
 
 import tilewright as tw
 
@@ -72,3 +73,50 @@ def test_two_layers(run, target, weigh):
     check_layers(*arguments, weigh)
     if target == "sm_90a":
         assert "overlaps the arithmetic" in notes(two_layers, *arguments, weigh, num_warps=8)
+
+
+@pytest.mark.targets("sm_90a")
+def test_a_formula_takes_no_registers_between_its_steps(run):
+    """Beside these sums there is room for two tiles of scores, and GELU names three at once."""
+    arguments = *make_arguments(128), gelu, 128, 128
+    run(two_layers, *arguments)
+    check_layers(*arguments[:-1])
+    text = notes(two_layers, *arguments)
+    assert "overlaps the arithmetic" in text and "spilled" not in text
+
+
+@tw.kernel
+def halved_queries(q, k, v, out, BM: tw.Const):
+    for i in tw.grid(tw.cdiv(len(q), BM)):
+        m, d = tw.span(i * BM, BM), tw.span(0, 64)
+        queries, acc = (q[m, d] / 2).astype(q.dtype), tw.zeros((BM, 64), tw.float32)
+        for n0 in range(0, len(k), 64):
+            n = tw.span(n0, 64)
+            acc += tw.dot(queries, k[n, d].T).astype(v.dtype) @ v[n, d]
+        out[m, d] = acc
+
+
+@pytest.mark.targets("sm_90a", any=True)
+@pytest.mark.parametrize("rows", [64, 128])
+@pytest.mark.parametrize("keys", [0, 50, 300])
+def test_a_left_operand_that_is_computed_before_the_loop(run, target, rows, keys):
+    q, k, v = (whole((n, 64), "float16", seed) for seed, n in enumerate((300, keys, keys)))
+    arguments = q, k, v, whole((300, 64), "float32"), rows
+    run(halved_queries, *arguments, max_grid=2)
+    check(arguments[3], product(product(q, k.T) / 2, v))
+    if target == "sm_90a" and keys:
+        assert "overlaps the arithmetic" in notes(halved_queries, *arguments)
+        assert "activemask" not in halved_queries.options(target=target).compile(*arguments).text(
+            "asm"
+        )
+
+
+@pytest.mark.targets("sm_90a")
+def test_costly_functions_between_products_are_named(target):
+    def list_costly(weigh):
+        text = notes(two_layers, *make_arguments(), weigh, target=target)
+        return set(re.findall(r"the products wait for this: a precise (\w+)", text))
+
+    assert list_costly(sigmoid) == {"exp", "division"}
+    assert list_costly(gelu) == {"tanh"}
+    assert list_costly(tripled) == set()

@@ -1,7 +1,9 @@
 // Says what slows the accesses and the loops of a kernel, once no pass can change that.
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Alignment.h"
 #include "tile/Analysis/Machine.h"
 #include "tile/Dialect/Tile/IR/Access.h"
@@ -49,14 +51,29 @@ void report(AccessOpInterface access, const Alignment &alignment) {
            << " bytes at a time; `tw.require` that the start is a multiple of " << vector.getInt();
 }
 
-void reportExponential(math::ExpOp op) {
+/// What a precise function costs and what its fast form would, if that is much less.
+StringRef describeCost(Operation *op) {
+  if (isa<math::ExpOp>(op))
+    return "a precise exp takes 6 to 8 instructions, and one with `approx=True` 2";
+  if (isa<math::TanhOp>(op))
+    return "a precise tanh takes over 10 instructions, and one with `approx=True` 1";
+  APFloat divisor(0.0F);
+  if (isa<arith::DivFOp>(op) && !(matchPattern(op->getOperand(1), m_ConstantFloat(&divisor)) &&
+                                  divisor.getExactInverse(nullptr)))
+    return "a precise division takes 5 instructions or more, and a product with "
+           "`tw.reciprocal(..., approx=True)` at most 2";
+  return {};
+}
+
+void reportFunction(arith::ArithFastMathInterface op) {
   auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-  const Layout *layout = findLayout(op.getType());
-  if (loop && !loop.getOps<MmaOp>().empty() && layout && layout->getRegisterCount() >= 16 &&
-      !bitEnumContainsAny(op.getFastmath(), arith::FastMathFlags::afn))
-    emitRemark(op.getLoc())
-        << "a precise exp takes 6 to 8 instructions, which the products wait for; "
-           "`approx=True` takes 2";
+  Type tile = op->getResult(0).getType();
+  const Layout *layout = findLayout(tile);
+  if (StringRef cost = describeCost(op);
+      !cost.empty() && loop && !loop.getOps<MmaOp>().empty() && layout &&
+      layout->getRegisterCount() >= 16 && !getElementTypeOrSelf(tile).isF64() &&
+      !bitEnumContainsAny(op.getFastMathFlagsAttr().getValue(), arith::FastMathFlags::afn))
+    emitRemark(op.getLoc()) << "the products wait for this: " << cost;
 }
 
 struct ReportPass : impl::ReportPassBase<ReportPass> {
@@ -72,7 +89,7 @@ struct ReportPass : impl::ReportPassBase<ReportPass> {
           ShapedType::getNumElements(getTileShape(access.getTileType())) > 1)
         report(access, alignment);
     });
-    kernel.walk(reportExponential);
+    kernel.walk(reportFunction);
     Machine machine = Machine::of(kernel);
     std::string most = machine.chip.describeOccupancy(
         machine.threads.perCta() + (machine.producerWarps * machine.chip.warpSize), 0,

@@ -171,8 +171,13 @@ static int64_t getRoomForLoads(scf::ForOp loop) {
     if (loop->getParentOfType<KernelOp>()->hasAttr(kShortLoopsAttr))
       most = kMostAheadIfShort;
   }
-  return std::min(most,
-                  registers - kScalarRegisters - getPeakRegisters(loop, machine.threads.perCta()));
+  int64_t threads = machine.threads.perCta();
+  // A later product may run beside the first one's arithmetic, and holds its left operand
+  // meanwhile.
+  SmallVector<MmaOp> products(loop.getOps<MmaOp>());
+  if (products.size() > 1)
+    registers -= countRegisters(products.back().getA().getType(), threads);
+  return std::min(most, registers - kScalarRegisters - getPeakRegisters(loop, threads));
 }
 
 void tile::prefetchLoads(scf::ForOp loop) {

@@ -41,14 +41,16 @@ static SmallVector<Operation *> getFilling(RingWaitOp wait) {
   return ops;
 }
 
-/// Whether the product reads only registers and slots that a producer has filled.
+/// Whether the product reads only registers, slots that a producer has filled, and buffers that its
+/// loop leaves as they are.
 static bool readsRings(MmaOp product) {
-  return llvm::all_of(product->getOperands(), [&](Value operand) {
+  return !isPromoted(product) && llvm::all_of(product->getOperands(), [&](Value operand) {
     auto slice = operand.getDefiningOp<SliceOp>();
-    auto wait = slice ? slice.getOrigin().front().getDefiningOp<RingWaitOp>() : nullptr;
-    return !slice ||
-           (wait && !isPromoted(product) &&
-            llvm::none_of(wait->getUsers(), [](Operation *user) { return isa<StoreOp>(user); }));
+    if (!slice)
+      return true;
+    auto wait = slice.getOrigin().front().getDefiningOp<RingWaitOp>();
+    return wait ? llvm::none_of(wait->getUsers(), llvm::IsaPred<StoreOp>)
+                : isConstantIn(product->getParentOp(), slice.getBuffer());
   });
 }
 
@@ -167,7 +169,7 @@ private:
       if (isOnlyUsedLate(slice))
         late.insert(slice);
       auto wait = slice.getOrigin().front().getDefiningOp<RingWaitOp>();
-      if (wait->getParentOp() != loop)
+      if (!wait || wait->getParentOp() != loop)
         continue;
       for (Operation *user : wait.getRing().getUsers())
         if (isa<RingReleaseOp>(user))

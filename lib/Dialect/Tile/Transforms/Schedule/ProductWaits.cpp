@@ -24,12 +24,6 @@ SmallVector<SliceOp, 2> getSlices(MmaOp product) {
   return slices;
 }
 
-/// Whether `op` is a loop, and the buffer has the same contents throughout it.
-bool isConstantIn(Operation *op, Value buffer) {
-  auto loop = dyn_cast<scf::ForOp>(op);
-  return loop && loop.isDefinedOutsideOfLoop(buffer) && !mayWrite(loop, buffer);
-}
-
 /// The argument that takes the product's result to the next iteration, if nothing else uses it.
 BlockArgument findCarrier(MmaOp product) {
   auto loop = dyn_cast<scf::ForOp>(product->getParentOp());
@@ -301,6 +295,11 @@ private:
 };
 
 } // namespace
+
+bool isConstantIn(Operation *op, Value buffer) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.isDefinedOutsideOfLoop(buffer) && !mayWrite(loop, buffer);
+}
 
 bool isPromoted(MmaOp product) {
   return product.getB().getType().getTile().getElementType().isFloat(8) && !findColumn(product);

@@ -85,6 +85,9 @@ void hoistLoads(KernelOp kernel);
 
 // ProductWaits.cpp.
 
+/// Whether `op` is a loop, and the buffer has the same contents throughout it.
+bool isConstantIn(Operation *op, Value buffer);
+
 /// Whether it is an fp8 product whose narrow sum is promoted at once.
 bool isPromoted(MmaOp product);
 

@@ -132,7 +132,7 @@ private:
       plan = followBuffers(operands, dot);
     if (machine.chip.hasTensorMover && plan.instruction)
       chooseMover(operands, plan);
-    if (!reserveSpace(operands, dot)) {
+    if (!storeKeptOperand(operands, dot, plan) && !reserveSpace(operands, dot)) {
       plan = planProduct(dot, machine, {.allowGrouped = false, .wholeRows = isChained});
       for (Operand &operand : operands)
         operand.route = Operand::Registers;
@@ -368,6 +368,23 @@ private:
         return;
     }
     operands = moved;
+  }
+
+  /// A left operand that is computed before its loop, as scaled queries are, would take its
+  /// registers twice over throughout. So it goes to a buffer, if all the buffers then have room.
+  bool storeKeptOperand(std::array<Operand, 2> &operands, DotOp dot, const ProductPlan &plan) {
+    auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
+    std::array stored = operands;
+    Operand &left = stored[kLeft];
+    if (!plan.isGrouped() || left.route != Operand::Registers || left.load || !loop ||
+        loop->hasAttr(kGridLoopAttr) || !loop.isDefinedOutsideOfLoop(left.value))
+      return false;
+    left.route = Operand::Stored;
+    left.bufferType = getBufferType(left, plan);
+    if (!reserveSpace(stored, dot))
+      return false;
+    operands = stored;
+    return true;
   }
 
   /// Claims shared memory for the staged operands, if it is there while they live.
