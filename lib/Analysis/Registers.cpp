@@ -44,7 +44,7 @@ static bool worksInPlace(Operation *op) {
 
 /// Whether the assembler can take one element through `op` and its like before it starts the next.
 static bool goesByElement(Operation *op) {
-  // Their precise forms start with a test of all the elements.
+  // Their precise forms may start with a test of all the elements.
   if (isa<math::ExpOp, arith::DivFOp>(op))
     return bitEnumContainsAny(
         cast<arith::ArithFastMathInterface>(op).getFastMathFlagsAttr().getValue(),

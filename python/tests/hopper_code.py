@@ -97,9 +97,10 @@ def update_flights(one: Instruction, flights: frozenset) -> frozenset:
 def find_faults(code: list[Instruction]) -> list[str]:
     faults = []
     for one, flights in trace_facts(code, frozenset(), update_flights).items():
-        if not flights or one.is_product:
+        if not flights:
             continue
-        written, named = one.written, one.named
+        # A product may take over another's sums.
+        written, named = (one.sums, one.left) if one.is_product else (one.written, one.named)
         for product, _ in flights:
             if written & product.left:
                 faults.append(f"{one} overwrites the left operand of {product}")

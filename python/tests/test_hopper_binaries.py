@@ -67,8 +67,9 @@ def test_random_kernels(read, tmp_path, seed):
     case, path = RandomKernel(seed), tmp_path / "kernel.py"
     path.write_text(IMPORTS + case.source())
     kernel = tw.kernel(runpy.run_path(path)["kernel"]).options(**case.options)
-    for code in read(kernel, *case.arguments.make(parameters(case))[0]):
-        assert find_faults(code) == []
+    if not (grids := read(kernel, *case.arguments.make(parameters(case))[0])):
+        pytest.skip("this kernel has no wgmma")
+    assert [fault for code in grids for fault in find_faults(code)] == []
 
 
 def test_a_missing_wait_is_found(read):

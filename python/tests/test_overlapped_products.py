@@ -120,3 +120,40 @@ def test_costly_functions_between_products_are_named(target):
     assert list_costly(sigmoid) == {"exp", "division"}
     assert list_costly(gelu) == {"tanh"}
     assert list_costly(tripled) == set()
+
+
+@pytest.mark.targets("sm_90a")
+def test_such_an_operand_leaves_a_ring_its_slots(run, target):
+    @tw.kernel(num_warps=8)
+    def deep(q, k, out):
+        for _ in tw.grid(1):
+            m, n, acc = tw.span(0, 128), tw.span(0, 192), tw.zeros((128, 192), tw.float32)
+            left = (q[m, tw.span(0, 256)] * 2).astype(q.dtype)
+            for k0 in range(0, len(k), 256):
+                acc = tw.dot(left, k[tw.span(k0, 256), n], acc)
+            out[m, n] = acc
+
+    q, k = whole((128, 256), "float16"), whole((512, 192), "float16", 1)
+    run(deep, q, k, out := whole((128, 192), "float32"))
+    check(out, 2 * product(q, k[:256] + k[256:]))
+    assert "a ring of 2 by TMA" in notes(deep, q, k, out, target=target)
+
+
+@pytest.mark.targets("sm_90a")
+def test_a_load_leaves_a_running_product_its_registers(run, target):
+    @tw.kernel
+    def biased(q, k, v, bias, out):
+        for i in tw.grid(tw.cdiv(len(q), 128)):
+            m, d = tw.span(i * 128, 128), tw.span(0, 128)
+            queries, acc = q[m, d], tw.zeros((128, 128), tw.float32)
+            for n0 in range(0, len(k), 128):
+                n = tw.span(n0, 128)
+                acc += (queries @ k[n, d].T + bias[m, n]).astype(v.dtype) @ v[n, d]
+            out[m, d] = acc
+
+    q, k, v = (whole((256, 128), "float16", seed) for seed in range(3))
+    arguments = q, k, v, whole((256, 256), "float16"), whole((256, 128), "float32")
+    run(biased, *arguments)
+    check(arguments[4], product(product(q, k.T) + arguments[3], v))
+    text = notes(biased, *arguments, target=target)
+    assert "overlaps the arithmetic" in text and "cannot run ahead, for lack of registers" in text

@@ -41,7 +41,8 @@ static bool isRenewedBy(LoopLikeOpInterface loop, Value value) {
 }
 
 /// The op at which the previous iteration's products behind this fence are known to have ended, or
-/// null if they end in their own iteration.
+/// null if they end in their own iteration. One that reads registers always has its wait before the
+/// fence (`ProductWaits.cpp`); for any other, this may be the fence.
 static Operation *findEndOfPrevious(GroupMmaFenceOp fence) {
   Block *body = fence->getBlock();
   if (!isa<LoopLikeOpInterface>(body->getParentOp()))
@@ -126,7 +127,7 @@ static void pinOperands(GroupMmaFenceOp fence) {
       Value word = operand.get();
       if (!word.getType().isInteger(32))
         continue;
-      // A copy that ptxas cannot remove is always in time, but costs an instruction.
+      // A copy that ptxas cannot remove stands at the fence, but costs an instruction.
       if (loop && (!isRenewedBy(loop, word) || (end && !keepBelow(end, word))))
         operand.set(ptx::PinOp::create(b, word.getType(), word, /*anew=*/true));
       else

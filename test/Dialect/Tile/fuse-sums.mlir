@@ -40,3 +40,24 @@ tile.kernel @bias(%x: !halves, %y: !sums) {
     tile.store %sum, %y[span %c0, span %c0] : !sum, !sums
   }
 }
+
+// CHECK-LABEL: @without_fma
+// CHECK-NOT: arith.addi
+// CHECK:     arith.addf
+tile.kernel @without_fma(%x: !tile.array<?x?xi8>, %y: !halves, %z: !sums) attributes {fma = false} {
+  tile.grid () in () {
+    %c0 = arith.constant 0 : i64
+    %none = arith.constant dense<0> : tensor<32x32xi32>
+    %a = tile.load %x[span %c0, span %c0] : !tile.array<?x?xi8> -> tensor<32x32xi8>
+    %exact = tile.dot %a, %a, %none : tensor<32x32xi8>, tensor<32x32xi8> -> tensor<32x32xi32>
+    %again = tile.dot %a, %a, %none : tensor<32x32xi8>, tensor<32x32xi8> -> tensor<32x32xi32>
+    %count = arith.addi %exact, %again : tensor<32x32xi32>
+    %start = arith.sitofp %count : tensor<32x32xi32> to !sum
+    %zeros = arith.constant dense<0.0> : !sum
+    %b = tile.load %y[span %c0, span %c0] : !halves -> !operand
+    %first = tile.dot %b, %b, %start : !operand, !operand -> !sum
+    %second = tile.dot %b, %b, %zeros : !operand, !operand -> !sum
+    %sum = arith.addf %first, %second : !sum
+    tile.store %sum, %z[span %c0, span %c0] : !sum, !sums
+  }
+}

@@ -20,7 +20,7 @@ def FuseSumsPass : Pass<"tile-fuse-sums", "::mlir::tile::KernelOp"> {
   let summary = "Make the sums that a product is added to its accumulator";
   let description = [{
     `sums + dot(a, b, 0)` becomes `dot(a, b, sums)`, if the sums come from a loop or from another
-    product. That rounds differently, so a kernel with `fma = false` stays as it is.
+    product. Floats then round differently, so with `fma = false` they stay apart.
 
     It runs before `--tile-set-target`, which chooses warps by the tiles that are alive at once.
   }];
@@ -301,6 +301,7 @@ def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
     | Loaded from global memory with a zero fill, then at most permuted or reshaped | A `tile.copy` into a swizzled buffer, or a `bulk` one into a padded buffer where the tensor mover can make it |
     | A whole block of a shared buffer that nothing writes before the product | Read in place through a `tile.slice`, if the instruction reads shared memory |
     | Computed, where the instruction reads only shared memory, or for many multiply-adds | Stored to a buffer |
+    | A left operand of `wgmma` that is computed before its loop, if every operand has room | Stored to a buffer |
     | Any other, and all for which shared memory has no room | Stays in registers |
 
     An instruction that reads shared memory becomes a `tile.mma`. The pass also swizzles each

@@ -59,8 +59,11 @@ namespace {
 
 struct FuseSumsPass : impl::FuseSumsPassBase<FuseSumsPass> {
   void runOnOperation() override {
-    if (getOperation().getFma().value_or(true))
-      getOperation().walk([](arith::AddFOp addition) { fuseSum(addition, continuesSums); });
+    bool mayRound = getOperation().getFma().value_or(true);
+    getOperation().walk([&](Operation *op) {
+      if (isa<arith::AddIOp>(op) || (mayRound && isa<arith::AddFOp>(op)))
+        fuseSum(op, continuesSums);
+    });
   }
 };
 

@@ -172,11 +172,10 @@ static int64_t getRoomForLoads(scf::ForOp loop) {
       most = kMostAheadIfShort;
   }
   int64_t threads = machine.threads.perCta();
-  // A later product may run beside the first one's arithmetic, and holds its left operand
-  // meanwhile.
+  // The later products may run beside the arithmetic on the first one's result.
   SmallVector<MmaOp> products(loop.getOps<MmaOp>());
   if (products.size() > 1)
-    registers -= countRegisters(products.back().getA().getType(), threads);
+    registers -= countLeftRegisters(ArrayRef(products).drop_front(), threads);
   return std::min(most, registers - kScalarRegisters - getPeakRegisters(loop, threads));
 }
 

@@ -43,7 +43,7 @@ static SmallVector<Operation *> getFilling(RingWaitOp wait) {
 
 /// Whether the product reads only registers, slots that a producer has filled, and buffers that its
 /// loop leaves as they are.
-static bool readsRings(MmaOp product) {
+static bool hasSteadyOperands(MmaOp product) {
   return !isPromoted(product) && llvm::all_of(product->getOperands(), [&](Value operand) {
     auto slice = operand.getDefiningOp<SliceOp>();
     if (!slice)
@@ -227,9 +227,18 @@ private:
 
 } // namespace
 
+int64_t tile::countLeftRegisters(ArrayRef<MmaOp> products, int64_t threads) {
+  int64_t count = 0;
+  SmallPtrSet<Value, 4> operands;
+  for (MmaOp product : products)
+    if (operands.insert(product.getA()).second)
+      count += countRegisters(product.getA().getType(), threads);
+  return count;
+}
+
 void tile::reorderProducts(scf::ForOp loop, int64_t registers, SpareSlots &spare) {
   SmallVector<MmaOp> products(loop.getOps<MmaOp>());
-  if (products.size() < 2 || !canRunAhead(loop) || !readsRings(products.front()))
+  if (products.size() < 2 || !canRunAhead(loop) || !hasSteadyOperands(products.front()))
     return;
   int64_t threads = Machine::of(loop).threads.perCta();
   registers -= kSpareRegisters;
@@ -240,20 +249,17 @@ void tile::reorderProducts(scf::ForOp loop, int64_t registers, SpareSlots &spare
     // Started early, a product with sums of its own has them alive for longer.
     bool isFresh = product.getAcc().getDefiningOp<arith::ConstantOp>() != nullptr;
     int64_t more = isFresh ? countRegisters(product.getType(), threads) : 0;
-    if (readsRings(product) && getPeakRegisters(loop, threads) + more <= registers + more / 2 &&
+    if (hasSteadyOperands(product) &&
+        getPeakRegisters(loop, threads) + more <= registers + more / 2 &&
         startAfter(product, lastEarly))
       lastEarly = product;
     else
       others.push_back(product);
   }
-  if (others.empty() || !llvm::all_of(others, readsRings))
+  if (others.empty() || !llvm::all_of(others, hasSteadyOperands))
     return;
 
-  int64_t needed = getPeakRegisters(loop, threads);
-  SmallPtrSet<Value, 4> operands;
-  for (MmaOp product : others)
-    if (operands.insert(product.getA()).second)
-      needed += countRegisters(product.getA().getType(), threads);
+  int64_t needed = getPeakRegisters(loop, threads) + countLeftRegisters(others, threads);
   Rotation rotation(loop, lastEarly);
   Location loc = others.front().getLoc();
   if (!rotation.plan(others, spare)) {

@@ -54,6 +54,8 @@ void storeInBulk(RolesOp roles);
 /// Starts each product of a loop as early as its operands and `registers` allow. If the last ones
 /// only add to sums, they move to the next iteration, and run beside its arithmetic.
 void reorderProducts(scf::ForOp loop, int64_t registers, SpareSlots &spare);
+/// The registers of their left operands, which products hold for as long as they run.
+int64_t countLeftRegisters(ArrayRef<MmaOp> products, int64_t threads);
 
 // Rings without a producer.
 

@@ -102,6 +102,7 @@ public:
     if (dots.empty())
       return success();
     budget = getOperandBudget(kernel);
+    hasRoomForAll = countMostBytes(dots) <= budget;
     isPaired = canPairProducts(dots, machine);
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
@@ -132,7 +133,7 @@ private:
       plan = followBuffers(operands, dot);
     if (machine.chip.hasTensorMover && plan.instruction)
       chooseMover(operands, plan);
-    if (!storeKeptOperand(operands, dot, plan) && !reserveSpace(operands, dot)) {
+    if (!reserveSpace(operands, dot)) {
       plan = planProduct(dot, machine, {.allowGrouped = false, .wholeRows = isChained});
       for (Operand &operand : operands)
         operand.route = Operand::Registers;
@@ -213,6 +214,31 @@ private:
            columns.hasRoom(dot, plan, /*withLeft=*/true);
   }
 
+  /// The bytes that give every operand a buffer, and each that its product's loop loads a ring.
+  int64_t countMostBytes(ArrayRef<DotOp> dots) {
+    int64_t bytes = 0;
+    for (DotOp dot : dots)
+      for (Operand operand : {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())}) {
+        bool isRing = operand.comesFromGlobal() && !isKept(operand, dot);
+        bytes += (isRing ? static_cast<int64_t>(kernel.getNumStages().value_or(2)) : 1) *
+                 countWithPadding(operand.value.getType()) *
+                 getElementBytes(operand.value.getType());
+      }
+    return bytes;
+  }
+
+  /// Whether the operand comes from before the product's loop, as attention's queries do.
+  static bool isKept(const Operand &operand, DotOp dot) {
+    auto loop = dot->getParentOfType<LoopLikeOpInterface>();
+    return loop && !loop->hasAttr(kGridLoopAttr) && loop.isDefinedOutsideOfLoop(operand.value);
+  }
+
+  /// In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
+  bool prefersBuffer(const Operand &operand, DotOp dot) const {
+    return isTurnedProduct(operand.value) ||
+           (hasRoomForAll && !operand.load && isKept(operand, dot));
+  }
+
   /// Whether neighbours in memory are none in the operand, so that a copy would move each alone.
   bool partsNeighbours(Operand &operand) const {
     Vectorization words = alignment.getVectorization(operand.load);
@@ -230,7 +256,7 @@ private:
     else if (plan.isGrouped() && operand.load && canReadInPlace(operand, dot, plan))
       operand.route = Operand::InPlace;
     else if (plan.instruction
-                 ? plan.isGrouped() && (operand.side == kRight || isTurnedProduct(operand.value) ||
+                 ? plan.isGrouped() && (operand.side == kRight || prefersBuffer(operand, dot) ||
                                         !canTakeFromRegisters(dot, plan))
                  : depth > 2 * kScalarDepth)
       operand.route = Operand::Stored;
@@ -368,23 +394,6 @@ private:
         return;
     }
     operands = moved;
-  }
-
-  /// A left operand that is computed before its loop, as scaled queries are, would take its
-  /// registers twice over throughout. So it goes to a buffer, if all the buffers then have room.
-  bool storeKeptOperand(std::array<Operand, 2> &operands, DotOp dot, const ProductPlan &plan) {
-    auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
-    std::array stored = operands;
-    Operand &left = stored[kLeft];
-    if (!plan.isGrouped() || left.route != Operand::Registers || left.load || !loop ||
-        loop->hasAttr(kGridLoopAttr) || !loop.isDefinedOutsideOfLoop(left.value))
-      return false;
-    left.route = Operand::Stored;
-    left.bufferType = getBufferType(left, plan);
-    if (!reserveSpace(stored, dot))
-      return false;
-    operands = stored;
-    return true;
   }
 
   /// Claims shared memory for the staged operands, if it is there while they live.
@@ -607,7 +616,7 @@ private:
   Writes writes;
   IRRewriter rewriter;
   Columns columns;
-  bool isChained = false, isPaired = false, hasScales = false;
+  bool isChained = false, isPaired = false, hasScales = false, hasRoomForAll = false;
   int64_t budget = 0;
   /// Products that stage one operand in one way share the buffer.
   DenseMap<std::pair<Value, Type>, Value> buffers;
