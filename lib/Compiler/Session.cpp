@@ -164,18 +164,17 @@ FailureOr<runtime::Code> Session::emit(ModuleOp variants, Format format) {
   if (failed(made))
     return failure();
   code.bytes = std::move((*made).*member);
-  for (const KernelResources &resources : made->kernels)
-    if (resources.symbol == code.symbol) {
-      code.registers = resources.registers;
-      code.spilledBytes = resources.spilledBytes;
-    }
-  // A few spilled registers stay in the first-level cache, and cost little.
-  constexpr int64_t kHeavySpill = 256;
-  if (code.spilledBytes >= kHeavySpill)
-    emitWarning(entry->getLoc())
-        << "each thread spills " << code.spilledBytes
-        << " bytes of registers to memory, so this kernel will run slowly; "
-           "use smaller tiles, or raise num_warps or num_ctas";
+  for (const KernelResources &resources : made->kernels) {
+    if (resources.symbol != code.symbol)
+      continue;
+    code.registers = resources.registers;
+    code.spilledBytes = resources.spilledBytes;
+    if (resources.spillsHeavily())
+      emitWarning(entry->getLoc())
+          << "each thread spills " << code.spilledBytes
+          << " bytes of registers to memory, so this kernel will run slowly; "
+             "use smaller tiles, or raise num_warps or num_ctas";
+  }
   for (const std::string &note : made->notes)
     emitWarning(UnknownLoc::get(&context), note);
   return code;

@@ -138,18 +138,39 @@ Error assemble(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxa
   return Error::success();
 }
 
+/// A kernel's threads, if its PTX leaves `ptxas` to choose how many CTAs share the registers.
+std::optional<int64_t> findThreadsIfFree(const KernelResources &kernel, StringRef ptx) {
+  StringRef header = ptx.split(".entry " + kernel.symbol + "(").second.split('{').first;
+  int64_t threads = 0;
+  if (header.contains(".minnctapersm") ||
+      header.split(".reqntid ").second.consumeInteger(10, threads))
+    return std::nullopt;
+  return threads;
+}
+
+/// Whether `ptxas` spills heavily, and yet leaves registers unused.
+bool isStarved(const KernelResources &kernel, StringRef ptx, const Chip &chip) {
+  std::optional<int64_t> threads = findThreadsIfFree(kernel, ptx);
+  if (!threads || !kernel.spillsHeavily())
+    return false;
+  const Multiprocessor &all = chip.multiprocessor;
+  return kernel.registers + all.registerStep <=
+         std::min(chip.maxRegisters, all.registers / *threads);
+}
+
 /// How many CTAs a multiprocessor would hold with a few registers less, if that is a third more. A
 /// kernel with products has been planned for the registers that it takes.
 std::optional<int64_t> findNearOccupancy(const DeviceCode &code, StringRef ptx, const Chip &chip) {
-  int64_t threads = 0;
-  if (code.kernels.size() != 1 || ptx.contains(".minnctapersm") || ptx.contains("mma.") ||
-      ptx.split(".reqntid ").second.consumeInteger(10, threads))
+  if (code.kernels.size() != 1 || ptx.contains("mma."))
+    return std::nullopt;
+  std::optional<int64_t> threads = findThreadsIfFree(code.kernels.front(), ptx);
+  if (!threads)
     return std::nullopt;
   const Multiprocessor &all = chip.multiprocessor;
   auto countCtas = [&](int64_t registers) {
     auto each = static_cast<int64_t>(alignTo(std::max<int64_t>(registers, 1), all.registerStep));
     return std::min(
-        {all.registers / (each * threads), all.warps * chip.warpSize / threads, all.ctas});
+        {all.registers / (each * *threads), all.warps * chip.warpSize / *threads, all.ctas});
   };
   int64_t registers = code.kernels.front().registers;
   int64_t ctas = countCtas(registers), more = countCtas(registers - (registers / 9));
@@ -159,18 +180,24 @@ std::optional<int64_t> findNearOccupancy(const DeviceCode &code, StringRef ptx, 
 } // namespace
 
 Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef ptxas) {
-  DeviceCode tighter = code;
+  DeviceCode second = code;
   if (Error error = assemble(code, ptx, chip, ptxas))
     return error;
+  // Where no count of registers avoids spills, ptxas may take only 32. That code is slow, and may
+  // be wrong.
+  if (any_of(code.kernels, [&](const auto &kernel) { return isStarved(kernel, ptx, chip); })) {
+    code = std::move(second);
+    return assemble(code, ptx, chip, ptxas, {"--minnctapersm", "1"});
+  }
   std::optional<int64_t> ctas = findNearOccupancy(code, ptx, chip);
   if (!ctas)
     return Error::success();
-  if (Error error = assemble(tighter, ptx, chip, ptxas, {"--minnctapersm", std::to_string(*ctas)}))
+  if (Error error = assemble(second, ptx, chip, ptxas, {"--minnctapersm", std::to_string(*ctas)}))
     return error;
   // A CTA that is alone leaves its multiprocessor idle at each barrier, which costs more than this.
   constexpr int64_t kLightSpill = 64;
-  if (tighter.kernels.front().spilledBytes <= (ctas == 2 ? kLightSpill : 0))
-    code = std::move(tighter);
+  if (second.kernels.front().spilledBytes <= (ctas == 2 ? kLightSpill : 0))
+    code = std::move(second);
   return Error::success();
 }
 

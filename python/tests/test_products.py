@@ -512,6 +512,37 @@ def test_a_left_operand_in_registers_outlives_its_loop(run, target):
 
 
 @hopper
+@pytest.mark.filterwarnings("ignore:.*spills")
+def test_a_kernel_that_must_spill_has_every_register(run, target):
+    """ptxas would take 32, and give some `mma.sync` the wrong right operand."""
+
+    @tw.kernel(num_warps=2, num_ctas=2)
+    def crowded(a, b, c, counts, steps):
+        for i in tw.grid(len(c)):
+            m, n = tw.span(0, 96), tw.span(0, 192)
+            acc = tw.zeros((96, 192), tw.float64)
+            for k in range(steps):
+                left = tw.unpack(a[m, tw.span(k * 2, 2)], "int4").astype(tw.float64)
+                acc = tw.dot(left, b[tw.span(k * 16, 16), tw.span(i % 2 * 192, 192)], acc)
+            c[i, tw.span(1, 96), n] = acc
+            for k in range(3):
+                some = tw.span(k * 4, 48)
+                counts[i, some] = ((counts[i, some].astype(tw.int64) + 1) % 7 - 3).astype(
+                    counts.dtype
+                )
+
+    left, b = whole((96, 48), "int32"), matrix(61, 384, "float64", "F", 1)
+    a = np.asfortranarray(
+        ((left.reshape(96, 6, 8) & 15) << np.arange(0, 32, 4)).sum(2).astype("int32")
+    )
+    c = np.zeros((2, 195, 97), "bfloat16").transpose(0, 2, 1)
+    arguments = a, b, c, np.zeros((2, 64), "float8_e5m2"), 3
+    run(crowded, *arguments)
+    check(np.hstack(c[:, 1:, :192]), product(left, b[:48]))
+    assert "255 per thread" in str(crowded.options(target=target).explain(*arguments))
+
+
+@hopper
 def test_threads_finish_reading_a_slot_before_it_is_refilled(run, target):
     """Past the operands' ends the copy engine only writes zeros, which takes it no time."""
 

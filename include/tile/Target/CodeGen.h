@@ -24,6 +24,9 @@ struct KernelResources {
   int64_t spilledBytes = 0;
   /// Bytes of each thread's stack, spills included.
   int64_t stackBytes = 0;
+
+  /// A few spilled registers stay in the first-level cache, and cost little.
+  bool spillsHeavily() const { return spilledBytes >= 256; }
 };
 
 /// Holds the product of the last stage, and none of the others.
