@@ -12,6 +12,11 @@ bool tile::isZero(Value value) {
   return matchPattern(value, m_Zero()) || matchPattern(value, m_PosZeroFloat());
 }
 
+bool tile::hasExactInverse(Value divisor) {
+  APFloat constant(0.0F);
+  return matchPattern(divisor, m_ConstantFloat(&constant)) && constant.getExactInverse(nullptr);
+}
+
 LinearMap tile::getSourceMap(Operation *op) {
   ArrayRef<int64_t> source = getTileShape(op->getOperand(0).getType());
   ArrayRef<int64_t> result = getTileShape(op->getResult(0).getType());

@@ -13,6 +13,9 @@ LogicalResult visitValues(KernelOp kernel, function_ref<LogicalResult(Value)> vi
 /// Whether it is a constant whose bits are all zero.
 bool isZero(Value value);
 
+/// Whether it is a float constant by which a division is a multiplication.
+bool hasExactInverse(Value divisor);
+
 /// Whether `op` gives its operand's registers other names, and so is no instruction.
 bool keepsRegisters(Operation *op);
 

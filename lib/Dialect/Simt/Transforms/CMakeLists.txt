@@ -11,6 +11,7 @@ tile_library(TileSimtTransforms
   ScalarBuilder.cpp
   SmallIntegers.cpp
   LINK
+  TileAnalysis
   TileDialect
   TileSimtDialect
 )

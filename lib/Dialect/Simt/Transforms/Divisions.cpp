@@ -2,7 +2,7 @@
 
 #include "Pieces.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
+#include "tile/Analysis/Values.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <bit>
@@ -95,10 +95,8 @@ static Operation *expand(ArrayRef<arith::DivFOp> divisions) {
 }
 
 static bool isCostly(arith::DivFOp division) {
-  APFloat divisor(0.0F);
   return division.getType().isF32() && division.getFastmath() == arith::FastMathFlags::none &&
-         !(matchPattern(division.getRhs(), m_ConstantFloat(&divisor)) &&
-           divisor.getExactInverse(nullptr));
+         !hasExactInverse(division.getRhs());
 }
 
 void expandDivisions(Operation *root, bool byAnyValues, Pieces &pieces) {

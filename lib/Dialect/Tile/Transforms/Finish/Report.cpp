@@ -3,9 +3,9 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 #include "tile/Analysis/Alignment.h"
 #include "tile/Analysis/Machine.h"
+#include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/StagingOps.h"
@@ -57,9 +57,7 @@ StringRef describeCost(Operation *op) {
     return "a precise exp takes 6 to 8 instructions, and one with `approx=True` 2";
   if (isa<math::TanhOp>(op))
     return "a precise tanh takes over 10 instructions, and one with `approx=True` 1";
-  APFloat divisor(0.0F);
-  if (isa<arith::DivFOp>(op) && !(matchPattern(op->getOperand(1), m_ConstantFloat(&divisor)) &&
-                                  divisor.getExactInverse(nullptr)))
+  if (isa<arith::DivFOp>(op) && !hasExactInverse(op->getOperand(1)))
     return "a precise division takes 5 instructions or more, and a product with "
            "`tw.reciprocal(..., approx=True)` at most 2";
   return {};
