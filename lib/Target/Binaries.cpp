@@ -154,8 +154,10 @@ bool isStarved(const KernelResources &kernel, StringRef ptx, const Chip &chip) {
   if (!threads || !kernel.spillsHeavily())
     return false;
   const Multiprocessor &all = chip.multiprocessor;
+  // Each of the four schedulers has its own registers.
+  auto sharers = static_cast<int64_t>(alignTo(*threads, 4 * chip.warpSize));
   return kernel.registers + all.registerStep <=
-         std::min(chip.maxRegisters, all.registers / *threads);
+         std::min(chip.maxRegisters, all.registers / sharers);
 }
 
 /// How many CTAs a multiprocessor would hold with a few registers less, if that is a third more. A
@@ -184,7 +186,7 @@ Error buildCubin(DeviceCode &code, StringRef ptx, const Chip &chip, StringRef pt
   if (Error error = assemble(code, ptx, chip, ptxas))
     return error;
   // Where no count of registers avoids spills, ptxas may take only 32. That code is slow, and may
-  // be wrong.
+  // be wrong. The option also reaches the module's other kernels, but a launch's module has none.
   if (any_of(code.kernels, [&](const auto &kernel) { return isStarved(kernel, ptx, chip); })) {
     code = std::move(second);
     return assemble(code, ptx, chip, ptxas, {"--minnctapersm", "1"});

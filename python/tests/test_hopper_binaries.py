@@ -8,7 +8,7 @@ import os
 import runpy
 
 import pytest
-from hopper_code import disassemble, find_faults
+from hopper_code import Instruction, disassemble, find_faults
 from random_kernels import RandomKernel
 from test_binaries import OPERATIONS, find_launch
 from test_overlapped_products import WEIGHTS, halved_queries, make_arguments, two_layers
@@ -78,3 +78,13 @@ def test_a_missing_wait_is_found(read):
         one.name = one.name.replace("WARPGROUP.DEPBAR", "NOP")
     faults = "\n".join(find_faults(code))
     assert "overwrites the left operand" in faults and "touches the sums" in faults
+
+
+@pytest.mark.parametrize(("sums", "faults"), [("R24", 0), ("R4", 1)])
+def test_a_product_may_take_only_the_sums_of_another(target, sums, faults):
+    first, second = (
+        Instruction("0", "", "HGMMA.64x8x16.F32", [to, left, "gdesc[UR4]", to, "gsb0"])
+        for to, left in (("R24", "R4"), (sums, "R8"))
+    )
+    first.successors.append(second)
+    assert len(find_faults([first, second])) == faults

@@ -397,6 +397,20 @@ def test_heavy_spills_warn_once(run, recwarn):
     assert warning.filename == __file__
 
 
+@hopper
+@pytest.mark.filterwarnings("ignore:.*spills")
+def test_heavy_spills_leave_no_register_unused(target):
+    @tw.kernel(num_warps=16)
+    def softmax(x, y):
+        for i in tw.grid(len(x)):
+            row = x[i, tw.span(0, 65_536)]
+            weights = tw.exp(row - tw.max(row))
+            y[i, tw.span(0, 65_536)] = weights / tw.sum(weights)
+
+    x = whole((2, 65_536), "float32")
+    assert "128 per thread" in notes(softmax, x, x.copy(), target=target)
+
+
 @tw.kernel
 def grouped_peaks(q, k, v, out):
     for i in tw.grid(1):
