@@ -86,13 +86,16 @@ def test_a_formula_takes_no_registers_between_its_steps(run):
 
 
 @tw.kernel
-def halved_queries(q, k, v, out, BM: tw.Const):
+def halved_queries(
+    q, k, v, out, BM: tw.Const, BN: tw.Const = 64, D: tw.Const = 64, LOOPS: tw.Const = 1
+):
     for i in tw.grid(tw.cdiv(len(q), BM)):
-        m, d = tw.span(i * BM, BM), tw.span(0, 64)
-        queries, acc = (q[m, d] / 2).astype(q.dtype), tw.zeros((BM, 64), tw.float32)
-        for n0 in range(0, len(k), 64):
-            n = tw.span(n0, 64)
-            acc += tw.dot(queries, k[n, d].T).astype(v.dtype) @ v[n, d]
+        m, d = tw.span(i * BM, BM), tw.span(0, D)
+        queries, acc = (q[m, d] / 2).astype(q.dtype), tw.zeros((BM, D), tw.float32)
+        for _ in tw.static_range(LOOPS):
+            for n0 in range(0, len(k), BN):
+                n = tw.span(n0, BN)
+                acc += tw.dot(queries, k[n, d].T).astype(v.dtype) @ v[n, d]
         out[m, d] = acc
 
 
@@ -112,14 +115,22 @@ def test_a_left_operand_that_is_computed_before_the_loop(run, target, rows, keys
 
 
 @pytest.mark.targets("sm_90a")
-def test_costly_functions_between_products_are_named(target):
-    def list_costly(weigh):
-        text = notes(two_layers, *make_arguments(), weigh, target=target)
-        return set(re.findall(r"the products wait for this: a precise (\w+)", text))
-
-    assert list_costly(sigmoid) == {"exp", "division"}
-    assert list_costly(gelu) == {"tanh"}
-    assert list_costly(tripled) == set()
+@pytest.mark.parametrize(
+    ("shape", "loops", "options"),
+    [
+        ((128, 64, 256), 1, {}),
+        ((128, 128, 128), 1, {"num_stages": 3}),
+        ((128, 64, 128), 2, {}),
+        ((256, 128, 128), 1, {"num_ctas": 2}),
+    ],
+)
+def test_such_an_operand_is_stored_wherever_a_loaded_one_fits(run, target, shape, loops, options):
+    q, k, v = (whole((300, shape[2]), "float16", seed) for seed in range(3))
+    arguments = q, k, v, whole(q.shape, "float32"), *shape, loops
+    run(halved_queries, *arguments, **options)
+    check(arguments[3], loops * product(product(q, k.T) / 2, v))
+    compiled = halved_queries.options(target=target, **options).compile(*arguments)
+    assert "activemask" not in compiled.text("asm")
 
 
 @pytest.mark.targets("sm_90a")
@@ -137,6 +148,17 @@ def test_such_an_operand_leaves_a_ring_its_slots(run, target):
     run(deep, q, k, out := whole((128, 192), "float32"))
     check(out, 2 * product(q, k[:256] + k[256:]))
     assert "a ring of 2 by TMA" in notes(deep, q, k, out, target=target)
+
+
+@pytest.mark.targets("sm_90a")
+def test_costly_functions_between_products_are_named(target):
+    def list_costly(weigh):
+        text = notes(two_layers, *make_arguments(), weigh, target=target)
+        return set(re.findall(r"the products wait for this: a precise (\w+)", text))
+
+    assert list_costly(sigmoid) == {"exp", "division"}
+    assert list_costly(gelu) == {"tanh"}
+    assert list_costly(tripled) == set()
 
 
 @pytest.mark.targets("sm_90a")

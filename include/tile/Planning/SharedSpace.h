@@ -7,6 +7,9 @@
 
 namespace mlir::tile {
 
+/// Room for the rings' barriers and the buffers' alignment.
+constexpr int64_t kReservedBytes = 1024;
+
 /// The bytes of a buffer in each CTA. Saturates, since a buffer's shape may be absurd.
 int64_t getBufferBytes(ArrayType buffer);
 

@@ -57,6 +57,7 @@ tile_library(TileTransforms
   Schedule/ProductOrder.cpp
   Schedule/ProductWaits.cpp
   Schedule/StageLoads.cpp
+  Stage/Room.cpp
   Stage/Slots.cpp
   Stage/StageOperands.cpp
   Tensor/Accumulate.cpp

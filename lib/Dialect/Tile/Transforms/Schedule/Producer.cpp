@@ -18,9 +18,6 @@
 using namespace mlir;
 using namespace mlir::tile;
 
-/// Room for the rings' barriers and the buffers' alignment.
-static constexpr int64_t kReservedBytes = 1024;
-
 /// Whether the consumers may have to meet at a cluster barrier, which the producer would hold up.
 static bool mayJoinCtas(LaunchOp launch) {
   WalkResult walk = launch.walk([&](Operation *op) {

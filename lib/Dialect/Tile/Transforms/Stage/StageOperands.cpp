@@ -1,6 +1,7 @@
 // Chooses each product's instruction, and puts its operands where that reads them.
 
 #include "../Tensor/Columns.h"
+#include "Room.h"
 #include "Slots.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -8,7 +9,6 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "tile/Analysis/Alignment.h"
 #include "tile/Analysis/Effects.h"
-#include "tile/Analysis/Timeline.h"
 #include "tile/Dialect/Tile/IR/Access.h"
 #include "tile/Dialect/Tile/IR/Annotations.h"
 #include "tile/Dialect/Tile/IR/ExchangeOps.h"
@@ -49,64 +49,22 @@ void layOutBuffers(KernelOp kernel, const Alignment &alignment) {
   });
 }
 
-/// One side of a product, and the way that it takes.
-struct Operand {
-  enum Route : uint8_t { Registers, InPlace, Copied, Stored };
-
-  Side side;
-  TypedValue<RankedTensorType> value;
-  /// The load that gives the operand but for reshapes and permutations, and the map that those
-  /// make.
-  LoadOp load;
-  LinearMap fromLoad;
-
-  Route route = Registers;
-  /// For a staged operand, its buffer's type and then the buffer.
-  ArrayType bufferType;
-  Value buffer;
-  /// Whether the tensor mover makes its copy.
-  bool isBulk = false;
-  /// Whether the buffer holds its transpose, for another product.
-  bool isFlipped = false;
-
-  Operand(Side side, TypedValue<RankedTensorType> value)
-      : side(side), value(value),
-        fromLoad(LinearMap::identity(Layout(value.getType().getShape()).getIndexBits())) {
-    Value source = value;
-    while (!findLayout(source.getType()) && source.getDefiningOp()) {
-      Operation *op = source.getDefiningOp();
-      load = dyn_cast<LoadOp>(op);
-      if (auto permute = dyn_cast<PermuteOp>(op))
-        fromLoad = getPermuteMap(permute.getSource().getType().getShape(), permute.getOrder())
-                       .then(fromLoad);
-      else if (!isa<ReshapeOp>(op))
-        return;
-      source = op->getOperand(0);
-    }
-  }
-
-  bool isStaged() const { return route == Copied || route == Stored; }
-  bool comesFromGlobal() { return load && !load.getArray().getType().getShared(); }
-};
-
 class Stager {
 public:
-  explicit Stager(KernelOp kernel)
-      : kernel(kernel), machine(Machine::of(kernel)), alignment(kernel), timeline(kernel),
+  Stager(KernelOp kernel, const Alignment &alignment)
+      : kernel(kernel), machine(Machine::of(kernel)), alignment(alignment), room(kernel),
         writes(kernel), rewriter(kernel.getContext()), columns(machine.chip) {}
 
   LogicalResult run() {
-    layOutBuffers(kernel, alignment);
     SmallVector<DotOp> dots;
     kernel.walk([&](DotOp dot) { dots.push_back(dot); });
     if (dots.empty())
       return success();
-    budget = getOperandBudget(kernel);
-    hasRoomForAll = countMostBytes(dots) <= budget;
     isPaired = canPairProducts(dots, machine);
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
+    hasRoomForAll = room.holdsAll(dots, [&](DotOp dot) { return planFirst(dot); });
     for (DotOp dot : dots)
       if (failed(stage(dot)))
         return failure();
@@ -120,9 +78,13 @@ public:
   }
 
 private:
+  ProductPlan planFirst(DotOp dot) const {
+    return planProduct(dot, machine, {.wholeRows = isChained, .paired = isPaired});
+  }
+
   LogicalResult stage(DotOp dot) {
     std::array operands = {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())};
-    ProductPlan plan = planProduct(dot, machine, {.wholeRows = isChained, .paired = isPaired});
+    ProductPlan plan = planFirst(dot);
     if (plan.usesTensorMemory() && !columns.hasRoom(dot, plan, /*withLeft=*/false)) {
       plan = planProduct(dot, machine, {.allowGrouped = false, .wholeRows = isChained});
       emitRemark(dot.getLoc()) << "tensor memory has no room for the sums; use smaller tiles";
@@ -133,7 +95,7 @@ private:
       plan = followBuffers(operands, dot);
     if (machine.chip.hasTensorMover && plan.instruction)
       chooseMover(operands, plan);
-    if (!reserveSpace(operands, dot)) {
+    if (!room.claim(operands, dot)) {
       plan = planProduct(dot, machine, {.allowGrouped = false, .wholeRows = isChained});
       for (Operand &operand : operands)
         operand.route = Operand::Registers;
@@ -214,29 +176,10 @@ private:
            columns.hasRoom(dot, plan, /*withLeft=*/true);
   }
 
-  /// The bytes that give every operand a buffer, and each that its product's loop loads a ring.
-  int64_t countMostBytes(ArrayRef<DotOp> dots) {
-    int64_t bytes = 0;
-    for (DotOp dot : dots)
-      for (Operand operand : {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())}) {
-        bool isRing = operand.comesFromGlobal() && !isKept(operand, dot);
-        bytes += (isRing ? static_cast<int64_t>(kernel.getNumStages().value_or(2)) : 1) *
-                 countWithPadding(operand.value.getType()) *
-                 getElementBytes(operand.value.getType());
-      }
-    return bytes;
-  }
-
-  /// Whether the operand comes from before the product's loop, as attention's queries do.
-  static bool isKept(const Operand &operand, DotOp dot) {
-    auto loop = dot->getParentOfType<LoopLikeOpInterface>();
-    return loop && !loop->hasAttr(kGridLoopAttr) && loop.isDefinedOutsideOfLoop(operand.value);
-  }
-
   /// In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
   bool prefersBuffer(const Operand &operand, DotOp dot) const {
     return isTurnedProduct(operand.value) ||
-           (hasRoomForAll && !operand.load && isKept(operand, dot));
+           (hasRoomForAll && !operand.load && operand.isKept(dot));
   }
 
   /// Whether neighbours in memory are none in the operand, so that a copy would move each alone.
@@ -396,29 +339,6 @@ private:
     operands = moved;
   }
 
-  /// Claims shared memory for the staged operands, if it is there while they live.
-  bool reserveSpace(MutableArrayRef<Operand> operands, DotOp dot) {
-    SmallVector<std::pair<Lifetime, int64_t>> wanted = claims;
-    for (Operand &operand : operands) {
-      if (!operand.isStaged() || operand.isFlipped ||
-          buffers.contains({operand.value, operand.bufferType}))
-        continue;
-      Operation *origin =
-          operand.route == Operand::Copied ? operand.load : operand.value.getDefiningOp();
-      if (!origin || !timeline.has(origin))
-        origin = operand.value.getParentBlock()->getParentOp();
-      Lifetime lifetime{timeline.of(origin).first, timeline.ofUse(origin, dot).last};
-      wanted.emplace_back(lifetime, getBufferBytes(operand.bufferType));
-      int64_t bytes = 0;
-      for (auto [other, size] : wanted)
-        bytes += other.overlaps(lifetime) ? size : 0;
-      if (bytes > budget)
-        return false;
-    }
-    claims = std::move(wanted);
-    return true;
-  }
-
   //===----------------------------------------------------------------------------------------===//
   // Rewriting
   //===----------------------------------------------------------------------------------------===//
@@ -560,8 +480,7 @@ private:
   /// Has the other users of an operand's load read its copy, rather than global memory again. The
   /// buffer then lives longer, so this is done only if all buffers fit side by side.
   void readCopiesAgain() {
-    if (!machine.chip.hasLoadMatrix || machine.threads.ctas > 1 ||
-        llvm::sum_of(llvm::make_second_range(claims), int64_t{0}) > budget)
+    if (!machine.chip.hasLoadMatrix || machine.threads.ctas > 1 || !room.holdsClaimsSideBySide())
       return;
     for (auto &[load, made] : copies) {
       CopyOp copy = made.front();
@@ -611,23 +530,25 @@ private:
 
   KernelOp kernel;
   Machine machine;
-  Alignment alignment;
-  Timeline timeline;
+  const Alignment &alignment;
+  Room room;
   Writes writes;
   IRRewriter rewriter;
   Columns columns;
   bool isChained = false, isPaired = false, hasScales = false, hasRoomForAll = false;
-  int64_t budget = 0;
   /// Products that stage one operand in one way share the buffer.
   DenseMap<std::pair<Value, Type>, Value> buffers;
   llvm::MapVector<Operation *, SmallVector<CopyOp, 1>> copies;
-  SmallVector<std::pair<Lifetime, int64_t>> claims;
 };
 
 struct StageOperandsPass : impl::StageOperandsPassBase<StageOperandsPass> {
   void runOnOperation() override {
-    if (failed(returnToPhase(getOperation(), Phase::Expanded)) ||
-        failed(Stager(getOperation()).run()))
+    KernelOp kernel = getOperation();
+    if (failed(returnToPhase(kernel, Phase::Expanded)))
+      return signalPassFailure();
+    Alignment alignment(kernel);
+    layOutBuffers(kernel, alignment);
+    if (failed(Stager(kernel, alignment).run()))
       signalPassFailure();
   }
 };
