@@ -160,12 +160,22 @@ std::optional<Storage> readStorage(nb::handle value) {
                  getHome(tensor.device)};
 }
 
-bool appendGeometry(std::string &key, nb::handle tensor) {
+static Bounds getBounds(const dltensor &tensor) {
+  uintptr_t low = reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset;
+  // PyTorch has no negative strides.
+  int64_t last = 0, elements = 1;
+  for (int32_t axis = tensor.ndim; axis-- != 0; elements *= tensor.shape[axis])
+    last += (tensor.shape[axis] - 1) * (tensor.strides ? tensor.strides[axis] : elements);
+  int64_t bytes = ((tensor.dtype.bits * tensor.dtype.lanes) + 7) / 8;
+  return {low, elements == 0 ? low : low + ((last + 1) * bytes)};
+}
+
+std::optional<Bounds> appendGeometry(std::string &key, nb::handle tensor) {
   const ExchangeApi *exchange = findExchange(tensor.type());
   dltensor described;
   if (!exchange || exchange->describe(tensor.ptr(), &described)) {
     PyErr_Clear();
-    return false;
+    return std::nullopt;
   }
   auto append = [&](const auto *fields, size_t count) {
     key.append(reinterpret_cast<const char *>(fields), fields ? count * sizeof(*fields) : 0);
@@ -175,7 +185,7 @@ bool appendGeometry(std::string &key, nb::handle tensor) {
   append(&described.ndim, 1);
   append(described.shape, described.ndim);
   append(described.strides, described.ndim);
-  return true;
+  return getBounds(described);
 }
 
 std::optional<ArrayView> ArrayReader::read(nb::handle value) {

@@ -42,8 +42,15 @@ struct Storage {
 /// Gives nothing unless `value` is a tensor of PyTorch's that has elements.
 std::optional<Storage> readStorage(nb::handle value);
 
-/// Adds the dtype, device, shape and strides of one of PyTorch's tensors, or gives false.
-bool appendGeometry(std::string &key, nb::handle tensor);
+/// The lowest address of a tensor's bytes, and the one past the highest.
+struct Bounds {
+  uintptr_t low, high;
+
+  bool meets(Bounds other) const { return std::max(low, other.low) < std::min(high, other.high); }
+};
+
+/// Adds the dtype, device, shape and strides of one of PyTorch's tensors, or gives nothing.
+std::optional<Bounds> appendGeometry(std::string &key, nb::handle tensor);
 
 /// What is wrong with a value, as the rest of a sentence that starts with its name.
 struct BadArgument {

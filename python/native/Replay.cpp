@@ -5,11 +5,30 @@
 
 namespace mlir::tile::python {
 
-/// Adds all that an operation can learn of an argument without reading elements or addresses.
+namespace {
+
+/// All that an operation may learn of its arguments. Of addresses, that is only which tensors meet.
+struct Key {
+  std::string bytes;
+  std::vector<Bounds> tensors;
+};
+
+} // namespace
+
+static bool appendTensor(Key &key, nb::handle tensor) {
+  std::optional<Bounds> bounds = appendGeometry(key.bytes, tensor);
+  if (!bounds)
+    return false;
+  for (Bounds other : key.tensors)
+    key.bytes += bounds->meets(other) ? '\1' : '\0';
+  key.tensors.push_back(*bounds);
+  return true;
+}
+
 /// Gives false for any other kind of argument than a tensor, a scalar or a sequence of scalars.
-static bool appendToKey(std::string &key, nb::handle value, bool isItem = false) {
+static bool appendToKey(Key &key, nb::handle value, bool isItem = false) {
   auto append = [&](auto field) {
-    key.append(reinterpret_cast<const char *>(&field), sizeof(field));
+    key.bytes.append(reinterpret_cast<const char *>(&field), sizeof(field));
     return true;
   };
   PyObject *object = value.ptr();
@@ -23,13 +42,13 @@ static bool appendToKey(std::string &key, nb::handle value, bool isItem = false)
     return append(PyLong_AsLongLongAndOverflow(object, &overflow)) && !overflow;
   }
   if (PyUnicode_CheckExact(object)) {
-    key += nb::borrow<nb::str>(value).c_str();
+    key.bytes += nb::borrow<nb::str>(value).c_str();
     return append('\0') && append(nb::len(value));
   }
   if (isItem)
     return false;
   if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object))
-    return isTensor(value) && appendGeometry(key, value);
+    return isTensor(value) && appendTensor(key, value);
   append(nb::len(value));
   for (nb::handle item : value)
     if (!appendToKey(key, item, /*isItem=*/true))
@@ -38,17 +57,18 @@ static bool appendToKey(std::string &key, nb::handle value, bool isItem = false)
 }
 
 static nb::object makeKey(const nb::tuple &arguments, const nb::dict &keywords) {
-  std::string key;
-  key.reserve(512);
+  Key key;
+  key.bytes.reserve(512);
+  key.tensors.reserve(arguments.size() + keywords.size());
   for (nb::handle value : arguments)
     if (!appendToKey(key, value))
       return nb::none();
   // No type's address starts with this byte.
-  key += '\1';
+  key.bytes += '\1';
   for (auto [name, value] : keywords)
     if (!appendToKey(key, name) || !appendToKey(key, value))
       return nb::none();
-  return nb::bytes(key.data(), key.size());
+  return nb::bytes(key.bytes.data(), key.bytes.size());
 }
 
 /// Values are numbered: the arguments, the keywords' values, and then what each step gives. A step

@@ -468,14 +468,28 @@ def test_a_recipe_is_only_for_calls_like_its_own(device):
         torch.testing.assert_close(ops.layer_norm(x, eps=eps), expected, rtol=2e-3, atol=2e-3)
 
 
+@pytest.mark.parametrize("shifts", [(130, 1), (1, 130), (130, 129), (130, 0)])
+def test_a_recipe_knows_whether_out_overlaps(device, shifts):
+    """The product has several programs, so one would read what another has stored."""
+    b = torch.randint(-1, 2, (130, 130)).half()
+    for shift in shifts:
+        for _ in range(3):
+            memory = torch.randint(-1, 2, (260, 130)).half()
+            a, out = memory[:130], memory[shift : shift + 130]
+            expected = a @ b
+            assert ops.matmul(a, b, out=out) is out and torch.equal(out, expected)
+            assert out._version > 0
+
+
 def test_a_warm_operation_runs_none_of_its_own_code(device):
     x, lengths, names = half(1, 1, 3, 16).detach(), index(2), set()
 
     def work():
         ops.attention(x, x, x, seqlens_k=lengths)
         ops.matmul(x, weight)
+        ops.matmul(x, weight, out=out)
 
-    weight = half(16, 16).detach()
+    weight, out = half(16, 16).detach(), torch.empty_like(x)
     for _ in range(2):
         work()
     sys.setprofile(lambda frame, event, _: event == "call" and names.add(frame.f_code.co_filename))

@@ -38,7 +38,11 @@ class _Writer:
         self.steps.append((value, None))
         return len(self.inputs) + len(self.steps) - 1
 
-    def allocate(self, result: Any) -> int:
+    def provide(self, result: Any) -> int:
+        """The number of a result: an argument, or else a new tensor."""
+        for number, x in self.tensors.items():
+            if x is result:
+                return number
         aliases = (self.torch._C._is_alias_of(result, x) for x in self.tensors.values())
         if any(aliases) or not result.is_contiguous():
             raise _Unrepeatable
@@ -93,7 +97,7 @@ def _write(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> t
         raise _Unrepeatable
     [(kernel, arguments, _)], [results], writer = calls, outcome, _Writer(inputs)
     is_tuple = isinstance(results, tuple)
-    numbers = [writer.allocate(result) for result in (results if is_tuple else [results])]
+    numbers = [writer.provide(result) for result in (results if is_tuple else [results])]
     writer.add(kernel, *map(writer.find, arguments))
     packed = writer.add(None, *numbers)
     if not is_tuple:
@@ -104,8 +108,8 @@ def _write(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> t
 def replayed(function: Callable[..., Any]) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     """Calls `function` on a tuple and a dict of arguments, out of `torch.compile`'s sight.
 
-    Only its kernel may read or write elements, and it may look at addresses only if it returns an
-    argument.
+    Only its kernel may read or write elements, and it may look at addresses only to see whether
+    two arguments overlap.
     """
     # None marks a key that has been seen once, and False one that has no recipe.
     recipes: dict[bytes, Any] = {}
