@@ -179,3 +179,21 @@ def test_a_load_leaves_a_running_product_its_registers(run, target):
     check(arguments[4], product(product(q, k.T) + arguments[3], v))
     text = notes(biased, *arguments, target=target)
     assert "overlaps the arithmetic" in text and "cannot run ahead, for lack of registers" in text
+
+
+@pytest.mark.targets("sm_90a")
+def test_pinned_weights_are_masked_by_one_instruction(run, target):
+    @tw.kernel
+    def linear(x, w, y):
+        for j in tw.grid(len(w) // 64):
+            m, n, acc = tw.span(0, 128), tw.span(j * 64, 64), tw.zeros((128, 64), tw.float32)
+            for k0 in range(0, x.shape[1], 128):
+                k = tw.span(k0, 128)
+                acc += x[m, k] @ w[n, k].astype(x.dtype).T
+            y[m, n] = acc
+
+    x, w, y = whole((128, 512), "bfloat16"), whole((128, 512), "int8", 1), whole((128, 128), "f4")
+    run(linear, x, w, y)
+    check(y, product(x, w.T))
+    assembly = linear.options(target=target).compile(x, w, y).text("asm")
+    assert assembly.count("lop3") == 2 * assembly.count("sub.rn.bf16x2") > 0

@@ -85,7 +85,7 @@ NVVM::MMALayout getMatrixLayout(bool transposed) {
 /// LLVM has nothing more to gain from the two, and would leave them apart.
 Value lowerMask(ScalarBuilder &b, Operation *op) {
   if (!isa<arith::OrIOp, arith::XOrIOp>(op) || !op->getResult(0).getType().isInteger(32) ||
-      !llvm::all_of(op->getUsers(), llvm::IsaPred<arith::BitcastOp, LLVM::BitcastOp>))
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<arith::BitcastOp, LLVM::BitcastOp, ptx::PinOp>))
     return {};
   auto keep = op->getOperand(0).getDefiningOp<arith::AndIOp>();
   std::optional<uint64_t> mask = keep ? getConstant(keep.getRhs()) : std::nullopt;
