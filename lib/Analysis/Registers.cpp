@@ -57,11 +57,11 @@ namespace {
 
 class Pressure {
 public:
-  explicit Pressure(Operation *root) : root(root), timeline(root) {
+  Pressure(Operation *root, bool isTight) : root(root), timeline(root) {
     root->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (op == root || !worksInPlace(op)) {
         if (Operation *previous = op->getPrevNode();
-            op != root && previous && goesByElement(previous) && goesByElement(op))
+            isTight && op != root && previous && goesByElement(previous) && goesByElement(op))
           formulas[op] = findFormula(previous);
         addUses(op, op);
         return WalkResult::advance();
@@ -138,5 +138,9 @@ private:
 } // namespace
 
 int64_t tile::getPeakRegisters(Operation *op, int64_t threads) {
-  return Pressure(op).getPeak(threads);
+  return Pressure(op, /*isTight=*/false).getPeak(threads);
+}
+
+int64_t tile::getTightRegisters(Operation *op, int64_t threads) {
+  return Pressure(op, /*isTight=*/true).getPeak(threads);
 }

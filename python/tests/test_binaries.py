@@ -171,3 +171,10 @@ def test_a_product_of_odd_sizes(ops_on_target, target):
     kernel, arguments = find_launch("matmul", zeros(1_001, 1_001), zeros(1_001, 1_001).T)
     assert kernel.__name__ == "multiply_realigned"
     check_binary(kernel, target, arguments, multiplies=True)
+
+
+@pytest.mark.targets("sm_90a")
+@pytest.mark.parametrize("rows", [1, 16])
+def test_unpacking_gives_up_no_registers_for_a_third_cta(ops_on_target, target, rows):
+    explanation = str(ops.scaled_matmul.explain(*microscaled_operands(rows, tw.uint8)))
+    assert "2 CTAs per multiprocessor (16 of 64 warps)" in explanation

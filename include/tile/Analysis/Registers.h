@@ -17,9 +17,12 @@ int64_t countRegisters(Type tile, int64_t threads);
 /// An estimate of the most that they need at one time for the tiles that `op` makes or uses.
 ///
 /// A result takes the place of the operands that end with it, and a change of shape takes none.
-/// Neither do masks, positions, constants, loads that only products read, or the inner steps of a
-/// run of elementwise ops.
+/// Neither do masks, positions, constants, or loads that only products read.
 int64_t getPeakRegisters(Operation *op, int64_t threads);
+
+/// The same, without the inner steps of a run of elementwise ops. The assembler can do with these,
+/// but then interleaves few elements: a price that only the overlap of products repays.
+int64_t getTightRegisters(Operation *op, int64_t threads);
 
 } // namespace mlir::tile
 

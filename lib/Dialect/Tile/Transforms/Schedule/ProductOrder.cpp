@@ -250,7 +250,7 @@ void tile::reorderProducts(scf::ForOp loop, int64_t registers, SpareSlots &spare
     bool isFresh = product.getAcc().getDefiningOp<arith::ConstantOp>() != nullptr;
     int64_t more = isFresh ? countRegisters(product.getType(), threads) : 0;
     if (hasSteadyOperands(product) &&
-        getPeakRegisters(loop, threads) + more <= registers + more / 2 &&
+        getTightRegisters(loop, threads) + more <= registers + more / 2 &&
         startAfter(product, lastEarly))
       lastEarly = product;
     else
@@ -259,7 +259,7 @@ void tile::reorderProducts(scf::ForOp loop, int64_t registers, SpareSlots &spare
   if (others.empty() || !llvm::all_of(others, hasSteadyOperands))
     return;
 
-  int64_t needed = getPeakRegisters(loop, threads) + countLeftRegisters(others, threads);
+  int64_t needed = getTightRegisters(loop, threads) + countLeftRegisters(others, threads);
   Rotation rotation(loop, lastEarly);
   Location loc = others.front().getLoc();
   if (!rotation.plan(others, spare)) {
