@@ -10,6 +10,7 @@ import re
 import numpy as np
 import pytest
 from test_products import check, notes, product, whole
+from test_schedules import said
 
 import tilewright as tw
 
@@ -148,6 +149,25 @@ def test_such_an_operand_leaves_a_ring_its_slots(run, target):
     run(deep, q, k, out := whole((128, 192), "float32"))
     check(out, 2 * product(q, k[:256] + k[256:]))
     assert "a ring of 2 by TMA" in notes(deep, q, k, out, target=target)
+
+
+@pytest.mark.targets("sm_90a")
+def test_such_an_operand_leaves_a_transposed_product_its_buffer(run, target):
+    @tw.kernel(num_warps=8)
+    def turned(k, q, w, out):
+        for _ in tw.grid(1):
+            m, d, n = tw.span(0, 128), tw.span(0, 256), tw.span(0, 64)
+            keys, acc = (k[m, d] / 2).astype(k.dtype), tw.zeros((128, 64), tw.float32)
+            weights = w[m, n]
+            for i in range(0, len(q), 128):
+                scores = keys @ q[tw.span(i, 128), d].T
+                acc += scores.astype(w.dtype).T @ weights
+            out[m, n] = acc
+
+    k, q, w = whole((128, 256), "f2"), whole((256, 256), "f2", 1), whole((128, 64), "f2", 2)
+    run(turned, k, q, w, out := whole((128, 64), "float32"))
+    check(out, product(product(q[:128] + q[128:], k.T) / 2, w))
+    assert "a ring of 2 by TMA" in said(turned, "scores = ", k, q, w, out, target=target)
 
 
 @pytest.mark.targets("sm_90a")

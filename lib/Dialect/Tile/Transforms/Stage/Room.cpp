@@ -9,24 +9,28 @@ using namespace mlir::tile;
 
 Room::Room(KernelOp kernel) : kernel(kernel), timeline(kernel), budget(getOperandBudget(kernel)) {}
 
-bool Room::holdsAll(ArrayRef<DotOp> dots, function_ref<ProductPlan(DotOp)> plan) {
+bool Room::holdsAll(ArrayRef<DotOp> dots, function_ref<ProductPlan(DotOp)> plan,
+                    function_ref<bool(DotOp, const ProductPlan &)> mustStoreLeft) {
   auto slots = static_cast<int64_t>(kernel.getNumStages().value_or(2));
   int64_t firstSlots = 0, all = kReservedBytes;
   DenseSet<Value> counted;
-  for (DotOp dot : dots)
+  for (DotOp dot : dots) {
+    ProductPlan planned = plan(dot);
     for (Operand operand : {Operand(kLeft, dot.getA()), Operand(kRight, dot.getB())}) {
       bool isKept = operand.isKept(dot);
-      bool staysInRegisters = operand.side == kLeft && !operand.load && !isKept;
+      bool staysInRegisters =
+          operand.side == kLeft && !operand.load && !isKept && !mustStoreLeft(dot, planned);
       if (staysInRegisters || !counted.insert(operand.value).second)
         continue;
       RankedTensorType type = operand.value.getType();
       LinearMap ctas =
-          plan(dot).getBufferCtas(operand.side, type.getDimSize(getDepthAxis(operand.side)));
+          planned.getBufferCtas(operand.side, type.getDimSize(getDepthAxis(operand.side)));
       int64_t bytes =
           countWithPadding(type) * getElementBytes(type) >> llvm::popcount(ctas.reach());
       firstSlots += bytes;
       all += operand.comesFromGlobal() && !isKept ? slots * bytes : bytes;
     }
+  }
   // Further slots may also take what the budget leaves for scratch.
   kernel.walk([&](SharedOp buffer) { all += getSharedBytes(buffer); });
   return firstSlots <= budget && all <= Machine::of(kernel).sharedBytes;

@@ -14,7 +14,8 @@ public:
 
   /// Whether every operand that could use a buffer can have one, and each that its product's loop
   /// loads a ring, of `num_stages` slots or else two. Loads that feed no product are not counted.
-  bool holdsAll(ArrayRef<DotOp> dots, function_ref<ProductPlan(DotOp)> plan);
+  bool holdsAll(ArrayRef<DotOp> dots, function_ref<ProductPlan(DotOp)> plan,
+                function_ref<bool(DotOp, const ProductPlan &)> mustStoreLeft);
 
   /// Claims buffers for the staged operands, if the memory is there while they live.
   bool claim(MutableArrayRef<Operand> operands, DotOp dot);

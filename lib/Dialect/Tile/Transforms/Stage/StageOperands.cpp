@@ -64,7 +64,9 @@ public:
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
-    hasRoomForAll = room.holdsAll(dots, [&](DotOp dot) { return planFirst(dot); });
+    hasRoomForAll = room.holdsAll(
+        dots, [&](DotOp dot) { return planFirst(dot); },
+        [&](DotOp dot, const ProductPlan &plan) { return mustStoreLeft(dot, plan); });
     for (DotOp dot : dots)
       if (failed(stage(dot)))
         return failure();
@@ -176,10 +178,13 @@ private:
            columns.hasRoom(dot, plan, /*withLeft=*/true);
   }
 
+  bool mustStoreLeft(DotOp dot, const ProductPlan &plan) const {
+    return plan.isGrouped() && (isTurnedProduct(dot.getA()) || !canTakeFromRegisters(dot, plan));
+  }
+
   /// In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
   bool prefersBuffer(const Operand &operand, DotOp dot) const {
-    return isTurnedProduct(operand.value) ||
-           (hasRoomForAll && !operand.load && operand.isKept(dot));
+    return hasRoomForAll && !operand.load && operand.isKept(dot);
   }
 
   /// Whether neighbours in memory are none in the operand, so that a copy would move each alone.
@@ -200,7 +205,7 @@ private:
       operand.route = Operand::InPlace;
     else if (plan.instruction
                  ? plan.isGrouped() && (operand.side == kRight || prefersBuffer(operand, dot) ||
-                                        !canTakeFromRegisters(dot, plan))
+                                        mustStoreLeft(dot, plan))
                  : depth > 2 * kScalarDepth)
       operand.route = Operand::Stored;
     if (operand.isStaged())
@@ -242,7 +247,10 @@ private:
   static bool isTurnedProduct(Value tile) {
     auto permute = tile.getDefiningOp<PermuteOp>();
     return permute && findSource(permute.getSource(), [](Operation *op) {
-             return isa<ConvertLayoutOp>(op) && op->getOperand(0).getDefiningOp<MmaOp>();
+             // A product has no layout until it is staged.
+             return isa<DotOp>(op)
+                        ? !findLayout(op->getResult(0).getType())
+                        : isa<ConvertLayoutOp>(op) && op->getOperand(0).getDefiningOp<MmaOp>();
            });
   }
 
