@@ -151,13 +151,9 @@ std::optional<int64_t> findThreadsIfFree(const KernelResources &kernel, StringRe
 /// Whether `ptxas` spills heavily, and yet leaves registers unused.
 bool isStarved(const KernelResources &kernel, StringRef ptx, const Chip &chip) {
   std::optional<int64_t> threads = findThreadsIfFree(kernel, ptx);
-  if (!threads || !kernel.spillsHeavily())
-    return false;
-  const Multiprocessor &all = chip.multiprocessor;
-  // Each of the four schedulers has its own registers.
-  auto sharers = static_cast<int64_t>(alignTo(*threads, 4 * chip.warpSize));
-  return kernel.registers + all.registerStep <=
-         std::min(chip.maxRegisters, all.registers / sharers);
+  int64_t more = kernel.registers + chip.multiprocessor.registerStep;
+  return threads && kernel.spillsHeavily() && more <= chip.maxRegisters &&
+         chip.countCtasByRegisters(*threads, more) != 0;
 }
 
 /// How many CTAs a multiprocessor would hold with a few registers less, if that is a third more. A
@@ -170,9 +166,8 @@ std::optional<int64_t> findNearOccupancy(const DeviceCode &code, StringRef ptx, 
     return std::nullopt;
   const Multiprocessor &all = chip.multiprocessor;
   auto countCtas = [&](int64_t registers) {
-    auto each = static_cast<int64_t>(alignTo(std::max<int64_t>(registers, 1), all.registerStep));
-    return std::min(
-        {all.registers / (each * *threads), all.warps * chip.warpSize / *threads, all.ctas});
+    return std::min({chip.countCtasByRegisters(*threads, registers),
+                     all.warps * chip.warpSize / *threads, all.ctas});
   };
   int64_t registers = code.kernels.front().registers;
   int64_t ctas = countCtas(registers), more = countCtas(registers - (registers / 9));

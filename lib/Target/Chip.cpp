@@ -296,8 +296,15 @@ std::string mlir::tile::describeUnknownChip(llvm::StringRef name) {
   return message;
 }
 
-std::string Chip::describeOccupancy(int64_t threads, int64_t registers, int64_t bytes) const {
+int64_t Chip::countCtasByRegisters(int64_t threads, int64_t registers) const {
   constexpr int64_t kSchedulers = 4;
+  auto each = static_cast<int64_t>(
+      llvm::alignTo(std::max<int64_t>(registers, 1), multiprocessor.registerStep));
+  return multiprocessor.registers / kSchedulers / (each * warpSize) * kSchedulers /
+         (threads / warpSize);
+}
+
+std::string Chip::describeOccupancy(int64_t threads, int64_t registers, int64_t bytes) const {
   const Multiprocessor &all = multiprocessor;
   if (all.warps == 0)
     return {};
@@ -307,10 +314,8 @@ std::string Chip::describeOccupancy(int64_t threads, int64_t registers, int64_t 
     least = ctas <= least.first ? std::pair(ctas, cause) : least;
   };
   limit(all.warps / warps, "threads");
-  if (registers != 0) {
-    int64_t perWarp = static_cast<int64_t>(llvm::alignTo(registers, all.registerStep)) * warpSize;
-    limit(all.registers / kSchedulers / perWarp * kSchedulers / warps, "registers");
-  }
+  if (registers != 0)
+    limit(countCtasByRegisters(threads, registers), "registers");
   if (bytes != 0)
     limit(all.sharedBytes / (bytes + all.reservedBytes), "shared memory");
   return llvm::formatv("{0} CTA{1} per multiprocessor ({2} of {3} warps), limited by {4}",

@@ -121,6 +121,9 @@ struct Chip {
   /// Whether any of those is grouped.
   bool hasGroupedProducts() const;
 
+  /// How many CTAs a multiprocessor's registers suffice for, if each thread takes `registers`.
+  int64_t countCtasByRegisters(int64_t threads, int64_t registers) const;
+
   /// How many such CTAs a multiprocessor holds and what limits that, or nothing if it is not known.
   /// `registers` are those of a thread, or 0 before the assembler has counted them.
   std::string describeOccupancy(int64_t threads, int64_t registers, int64_t bytes) const;
