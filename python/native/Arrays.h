@@ -42,7 +42,8 @@ struct Storage {
 /// Gives nothing unless `value` is a tensor of PyTorch's that has elements.
 std::optional<Storage> readStorage(nb::handle value);
 
-/// The lowest address of a tensor's bytes, and the one past the highest.
+/// The lowest address of a tensor's bytes, and the one past the highest. Operations decide by
+/// `Strided.bounds`, so their recipes need the two to agree.
 struct Bounds {
   uintptr_t low, high;
 

@@ -468,14 +468,15 @@ def test_a_recipe_is_only_for_calls_like_its_own(device):
         torch.testing.assert_close(ops.layer_norm(x, eps=eps), expected, rtol=2e-3, atol=2e-3)
 
 
-@pytest.mark.parametrize("shifts", [(130, 1), (1, 130), (130, 129), (130, 0)])
-def test_a_recipe_knows_whether_out_overlaps(device, shifts):
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_recipe_knows_whether_out_overlaps(device, batch):
     """The product has several programs, so one would read what another has stored."""
-    b = torch.randint(-1, 2, (130, 130)).half()
-    for shift in shifts:
+    b, shape = torch.randint(-1, 2, (130, 130)).half(), (*batch, 130, 130)
+    size = torch.Size(shape).numel()
+    for shift in size, 0, size - 1, 130:
         for _ in range(3):
-            memory = torch.randint(-1, 2, (260, 130)).half()
-            a, out = memory[:130], memory[shift : shift + 130]
+            memory = torch.randint(-1, 2, (2 * size,)).half()
+            a, out = memory[:size].view(shape), memory[shift : shift + size].view(shape)
             expected = a @ b
             assert ops.matmul(a, b, out=out) is out and torch.equal(out, expected)
             assert out._version > 0

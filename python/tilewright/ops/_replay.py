@@ -78,6 +78,7 @@ class _Writer:
                 return number
         start = tensor.data_ptr(), tensor.dtype
         sources = [n for n, x in self.tensors.items() if (x.data_ptr(), x.dtype) == start]
+        # Two arguments that start together now may overlap otherwise in the next such call.
         if len(sources) != 1 or not tensor.numel():
             raise _Unrepeatable
         geometry = map(self.add_constant, (tuple(tensor.shape), tensor.stride()))
