@@ -5,6 +5,7 @@ hardware holds back another instruction on those registers.
 """
 
 import dataclasses
+import itertools
 import re
 import shutil
 import subprocess
@@ -74,7 +75,7 @@ def disassemble(path: Path) -> list[Instruction]:
             code.append(Instruction(parts[1], parts[2] or "", parts[3], parts[4].split(", ")))
         elif line.endswith(":"):
             labels[line[:-1]] = len(code)
-    for one, following in zip(code, code[1:], strict=False):
+    for one, following in itertools.pairwise(code):
         assert not one.name.startswith(("BRX", "JMX")), f"cannot follow {one}"
         if one.name.startswith(("BRA", "CALL")):
             one.successors.append(code[labels[re.search(r"`\((.*)\)", one.operands[-1])[1]]])

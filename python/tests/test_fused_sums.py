@@ -67,7 +67,7 @@ def test_the_sums_of_the_largest_tile_need_no_second_copy(run):
 
 
 def test_the_option_keeps_each_product_apart(run):
-    """The second step's terms are each too small to change the first one's sum, but not together."""
+    """The second step's terms change the first one's sum only when they are added together."""
     a, b = np.ones((64, 128), "float32"), np.ones((128, 64), "float32")
     b[:64] = 2**19
     run(summed, a, b, c := np.zeros((64, 64), "float32"), added, fma=False)
