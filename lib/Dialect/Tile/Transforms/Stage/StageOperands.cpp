@@ -64,9 +64,11 @@ public:
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
-    hasRoomForAll = room.holdsAll(
-        dots, [&](DotOp dot) { return planFirst(dot); },
-        [&](DotOp dot, const ProductPlan &plan) { return mustStoreLeft(dot, plan); });
+    storesKeptOperands =
+        llvm::any_of(dots, keepsComputedLeft) &&
+        room.holdsAll(
+            dots, [&](DotOp dot) { return planFirst(dot); },
+            [&](DotOp dot, const ProductPlan &plan) { return mustStoreLeft(dot, plan); });
     for (DotOp dot : dots)
       if (failed(stage(dot)))
         return failure();
@@ -183,8 +185,9 @@ private:
   }
 
   /// In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
-  bool prefersBuffer(const Operand &operand, DotOp dot) const {
-    return hasRoomForAll && !operand.load && operand.isKept(dot);
+  static bool keepsComputedLeft(DotOp dot) {
+    Operand left(kLeft, dot.getA());
+    return !left.load && left.isKept(dot);
   }
 
   /// Whether neighbours in memory are none in the operand, so that a copy would move each alone.
@@ -204,8 +207,9 @@ private:
     else if (plan.isGrouped() && operand.load && canReadInPlace(operand, dot, plan))
       operand.route = Operand::InPlace;
     else if (plan.instruction
-                 ? plan.isGrouped() && (operand.side == kRight || prefersBuffer(operand, dot) ||
-                                        mustStoreLeft(dot, plan))
+                 ? plan.isGrouped() &&
+                       (operand.side == kRight || (storesKeptOperands && keepsComputedLeft(dot)) ||
+                        mustStoreLeft(dot, plan))
                  : depth > 2 * kScalarDepth)
       operand.route = Operand::Stored;
     if (operand.isStaged())
@@ -543,7 +547,7 @@ private:
   Writes writes;
   IRRewriter rewriter;
   Columns columns;
-  bool isChained = false, isPaired = false, hasScales = false, hasRoomForAll = false;
+  bool isChained = false, isPaired = false, hasScales = false, storesKeptOperands = false;
   /// Products that stage one operand in one way share the buffer.
   DenseMap<std::pair<Value, Type>, Value> buffers;
   llvm::MapVector<Operation *, SmallVector<CopyOp, 1>> copies;
