@@ -38,11 +38,13 @@ class _Writer:
         self.steps.append((value, None))
         return len(self.inputs) + len(self.steps) - 1
 
+    def look_up(self, tensor: Any) -> int | None:
+        return next((number for number, x in self.tensors.items() if x is tensor), None)
+
     def provide(self, result: Any) -> int:
         """The number of a result: an argument, or else a new tensor."""
-        for number, x in self.tensors.items():
-            if x is result:
-                return number
+        if (number := self.look_up(result)) is not None:
+            return number
         aliases = (self.torch._C._is_alias_of(result, x) for x in self.tensors.values())
         if any(aliases) or not result.is_contiguous():
             raise _Unrepeatable
@@ -73,9 +75,8 @@ class _Writer:
         return isinstance(value, self.torch.Tensor)
 
     def find_tensor(self, tensor: Any) -> int:
-        for number, x in self.tensors.items():
-            if x is tensor:
-                return number
+        if (number := self.look_up(tensor)) is not None:
+            return number
         start = tensor.data_ptr(), tensor.dtype
         sources = [n for n, x in self.tensors.items() if (x.data_ptr(), x.dtype) == start]
         # Two arguments that start together now may overlap otherwise in the next such call.
