@@ -514,7 +514,7 @@ def test_a_left_operand_in_registers_outlives_its_loop(run, target):
 @hopper
 @pytest.mark.filterwarnings("ignore:.*spills")
 def test_a_kernel_that_must_spill_has_every_register(run, target):
-    """ptxas would take 32, and give some `mma.sync` the wrong right operand."""
+    """ptxas would take 32. With so few, a product like this one had a wrong right operand."""
 
     @tw.kernel(num_warps=2, num_ctas=2)
     def crowded(a, b, c, counts, steps):
@@ -539,7 +539,7 @@ def test_a_kernel_that_must_spill_has_every_register(run, target):
     arguments = a, b, c, np.zeros((2, 64), "float8_e5m2"), 3
     run(crowded, *arguments)
     check(np.hstack(c[:, 1:, :192]), product(left, b[:48]))
-    assert "255 per thread" in str(crowded.options(target=target).explain(*arguments))
+    assert "255 per thread" in notes(crowded, *arguments, target=target)
 
 
 @hopper

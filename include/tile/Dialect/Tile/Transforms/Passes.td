@@ -301,7 +301,7 @@ def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
     | Loaded from global memory with a zero fill, then at most permuted or reshaped | A `tile.copy` into a swizzled buffer, or a `bulk` one into a padded buffer where the tensor mover can make it |
     | A whole block of a shared buffer that nothing writes before the product | Read in place through a `tile.slice`, if the instruction reads shared memory |
     | Computed, where the instruction reads only shared memory, or for many multiply-adds | Stored to a buffer |
-    | A left operand of `wgmma` or `tcgen05.mma` that is computed before its loop, if all operands and their rings still have room | Stored to a buffer |
+    | A left operand of `wgmma` that is computed before its loop, if all operands and their rings still have room | Stored to a buffer |
     | Any other, and all for which shared memory has no room | Stays in registers |
 
     An instruction that reads shared memory becomes a `tile.mma`. The pass also swizzles each
