@@ -79,12 +79,12 @@ class RandomLoops(RandomParts):
         return self.access(array, index) + ".T" * flipped
 
     def accumulate(self, a, b, sums, shape):
-        """A product takes its sums, or is added to them."""
+        """A product takes its sums, or is added to or subtracted from them."""
         factor = self.dtypes[2]
         if "int" in factor or self.chance(0.7):
             return self.product(a, b, sums, factor)
         alone = self.product(a, b, self.zeros(shape, factor), factor)
-        return self.pick([f"{sums} + {alone}", f"{alone} + {sums}"])
+        return self.pick([f"{sums} + {alone}", f"{alone} + {sums}", f"{sums} - {alone}"])
 
     def product_loop(self, depth):
         acc, k, factor = self.name("acc"), self.name("k"), self.dtypes[2]

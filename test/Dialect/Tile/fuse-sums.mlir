@@ -27,6 +27,29 @@ tile.kernel @carried(%x: !halves, %y: !sums, %end: i64) {
   }
 }
 
+// CHECK-LABEL: @subtracted
+// CHECK:      %[[START:.*]] = arith.subf
+// CHECK:      %[[LOOP:.*]] = scf.for {{.*}} iter_args(%[[ACC:.*]] = %[[START]])
+// CHECK:        %[[NEXT:.*]] = tile.dot {{.*}}, %[[ACC]] :
+// CHECK-NEXT:   scf.yield %[[NEXT]]
+// CHECK:      %[[END:.*]] = arith.subf %{{.*}}, %[[LOOP]]
+// CHECK:      tile.store %[[END]]
+tile.kernel @subtracted(%x: !halves, %y: !sums, %end: i64) {
+  tile.grid () in () {
+    %c0 = arith.constant 0 : i64
+    %c32 = arith.constant 32 : i64
+    %zeros = arith.constant dense<0.0> : !sum
+    %start = tile.load %y[span %c0, span %c0] : !sums -> !sum
+    %sums = scf.for %k = %c0 to %end step %c32 iter_args(%acc = %start) -> !sum : i64 {
+      %a = tile.load %x[span %c0, span %k] : !halves -> !operand
+      %product = tile.dot %a, %a, %zeros : !operand, !operand -> !sum
+      %next = arith.subf %acc, %product : !sum
+      scf.yield %next : !sum
+    }
+    tile.store %sums, %y[span %c0, span %c0] : !sum, !sums
+  }
+}
+
 // CHECK-LABEL: @bias
 // CHECK: arith.addf
 tile.kernel @bias(%x: !halves, %y: !sums) {

@@ -20,7 +20,8 @@ def FuseSumsPass : Pass<"tile-fuse-sums", "::mlir::tile::KernelOp"> {
   let summary = "Make the sums that a product is added to its accumulator";
   let description = [{
     `sums + dot(a, b, 0)` becomes `dot(a, b, sums)`, if the sums come from a loop or from another
-    product. Floats then round differently, so with `fma = false` they stay apart.
+    product. A loop that only subtracts products from its floats carries their negative, and adds.
+    Floats then round differently, so with `fma = false` they stay apart.
 
     It runs before `--tile-set-target`, which chooses warps by the tiles that are alive at once.
   }];
@@ -301,7 +302,7 @@ def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
     | Loaded from global memory with a zero fill, then at most permuted or reshaped | A `tile.copy` into a swizzled buffer, or a `bulk` one into a padded buffer where the tensor mover can make it |
     | A whole block of a shared buffer that nothing writes before the product | Read in place through a `tile.slice`, if the instruction reads shared memory |
     | Computed, where the instruction reads only shared memory, or for many multiply-adds | Stored to a buffer |
-    | A left operand of `wgmma` that is computed before its loop, if all operands and their rings still have room | Stored to a buffer |
+    | A left operand that is computed before its loop: for `tcgen05.mma` always, and for `wgmma` if all operands and their rings still have room | Stored to a buffer |
     | Any other, and all for which shared memory has no room | Stays in registers |
 
     An instruction that reads shared memory becomes a `tile.mma`. The pass also swizzles each
