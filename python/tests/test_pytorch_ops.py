@@ -468,15 +468,20 @@ def test_a_recipe_is_only_for_calls_like_its_own(device):
         torch.testing.assert_close(ops.layer_norm(x, eps=eps), expected, rtol=2e-3, atol=2e-3)
 
 
-@pytest.mark.parametrize("batch", [(), (2,)])
-def test_a_recipe_knows_whether_out_overlaps(device, batch):
-    """The product has several programs, so one would read what another has stored."""
-    b, shape = torch.randint(-1, 2, (130, 130)).half(), (*batch, 130, 130)
+@pytest.mark.parametrize("batch, first", [((), 0), ((2,), 0), ((3,), 1)])
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_recipe_knows_whether_out_overlaps(device, batch, first, side):
+    """The product has several programs, so one would read what another has stored.
+
+    All overlaps share the recipe that is written at a shift of `first`.
+    """
+    other, shape = torch.randint(-1, 2, (130, 130)).half(), (*batch, 130, 130)
     size = torch.Size(shape).numel()
-    for shift in size, 0, size - 1, 130:
+    for shift in size, first, size - 1, 130, 0:
         for _ in range(3):
             memory = torch.randint(-1, 2, (2 * size,)).half()
-            a, out = memory[:size].view(shape), memory[shift : shift + size].view(shape)
+            x, out = memory[:size].view(shape), memory[shift : shift + size].view(shape)
+            a, b = (other, x) if side else (x, other)
             expected = a @ b
             assert ops.matmul(a, b, out=out) is out and torch.equal(out, expected)
             assert out._version > 0

@@ -4,6 +4,7 @@ tile_tool(tile-unit-tests
   AlignmentTest.cpp
   AmdLayoutTest.cpp
   BankTest.cpp
+  ChipTest.cpp
   InstructionTest.cpp
   IndexWidthTest.cpp
   Interpreter.cpp
