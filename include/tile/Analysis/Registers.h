@@ -20,8 +20,8 @@ int64_t countRegisters(Type tile, int64_t threads);
 /// Neither do masks, positions, constants, or loads that only products read.
 int64_t getPeakRegisters(Operation *op, int64_t threads);
 
-/// The same, without the inner steps of a run of elementwise ops. The assembler can do with these,
-/// but then interleaves few elements: a price that only the overlap of products repays.
+/// The same, without the inner steps of a run of elementwise ops. The assembler can fit in this
+/// many, but then interleaves few elements: a price that only the overlap of products repays.
 int64_t getTightRegisters(Operation *op, int64_t threads);
 
 } // namespace mlir::tile

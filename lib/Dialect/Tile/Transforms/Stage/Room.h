@@ -13,7 +13,8 @@ public:
   explicit Room(KernelOp kernel);
 
   /// Whether every operand that could use a buffer can have one, and each that its product's loop
-  /// loads a ring, of `num_stages` slots or else two. Loads that feed no product are not counted.
+  /// loads a ring, of `num_stages` slots or else two. Loads that feed no product are not counted,
+  /// nor is a left operand that each step computes, unless `mustStoreLeft`.
   bool holdsAll(ArrayRef<DotOp> dots, function_ref<ProductPlan(DotOp)> plan,
                 function_ref<bool(DotOp, const ProductPlan &)> mustStoreLeft);
 

@@ -64,6 +64,7 @@ public:
     hasScales = llvm::any_of(dots, [](DotOp dot) { return !dot.getScales().empty(); });
     isChained = dots.size() > 1 &&
                 llvm::any_of(dots, [](DotOp dot) { return !Operand(kLeft, dot.getA()).load; });
+    // In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
     storesKeptOperands =
         llvm::any_of(dots, keepsComputedLeft) &&
         room.holdsAll(
@@ -184,7 +185,6 @@ private:
     return plan.isGrouped() && (isTurnedProduct(dot.getA()) || !canTakeFromRegisters(dot, plan));
   }
 
-  /// In registers, a kept operand is also copied for each step; see `pinGroupOperands`.
   static bool keepsComputedLeft(DotOp dot) {
     Operand left(kLeft, dot.getA());
     return !left.load && left.isKept(dot);
@@ -251,7 +251,7 @@ private:
   static bool isTurnedProduct(Value tile) {
     auto permute = tile.getDefiningOp<PermuteOp>();
     return permute && findSource(permute.getSource(), [](Operation *op) {
-             // A product has no layout until it is staged.
+             // A product has no layout until it is staged, and till then any one counts.
              return isa<DotOp>(op)
                         ? !findLayout(op->getResult(0).getType())
                         : isa<ConvertLayoutOp>(op) && op->getOperand(0).getDefiningOp<MmaOp>();
