@@ -412,7 +412,9 @@ def test_loads_run_ahead_in_registers(run, target, depth, orders):
     run(matmul, a, b, c, 64, 128, 32)
     check(c, product(a, b))
     if depth:
-        assert "one iteration ahead" in notes(matmul, a, b, c, 64, 128, 32, target=target)
+        text = notes(matmul, a, b, c, 64, 128, 32, target=target)
+        assert "one iteration ahead" in text
+        assert "stay where" not in text and "cannot run ahead" not in text
 
 
 @pytest.mark.targets("gfx942", "gfx1250")

@@ -188,6 +188,13 @@ void tile::prefetchLoads(scf::ForOp loop) {
   if (loads.empty() || loop->hasAttr(kGridLoopAttr) ||
       (roles && roles.getProducer().isAncestor(loop->getParentRegion())))
     return;
+  if (llvm::any_of(loop.getYieldedValues(), [](Value v) { return v.getDefiningOp<LoadOp>(); })) {
+    for (LoadOp load : loads)
+      if (!llvm::is_contained(loop.getYieldedValues(), load.getResult()))
+        emitRemark(load.getLoc())
+            << "the load cannot run ahead: the loop already carries a loaded tile to its next step";
+    return;
+  }
   auto refuse = [&](StringRef reason) {
     emitRemark(loop.getLoc()) << "the loop's loads stay where they are: " << reason;
   };
@@ -195,8 +202,6 @@ void tile::prefetchLoads(scf::ForOp loop) {
     return refuse("only those of an innermost loop run ahead");
   if (!canRunAhead(loop))
     return refuse("an atomic orders memory; give it order=\"relaxed\"");
-  if (llvm::any_of(loop.getYieldedValues(), [](Value v) { return v.getDefiningOp<LoadOp>(); }))
-    return refuse("it already carries a loaded tile to its next step");
 
   Writes writes(loop);
   DenseSet<Operation *> early;
