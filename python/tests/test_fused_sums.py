@@ -82,29 +82,68 @@ def test_each_spelling(run, step):
 
 
 @tw.kernel
-def trailing_update(a, b, c, seen, steps):
-    """`lagging` shares the differences of `rest`, so those must keep their sign."""
+def trailing_update(a, b, c, seen, steps, FORM: tw.Const, BM: tw.Const = 64, BN: tw.Const = 64):
     for _ in tw.grid(1):
-        m = tw.span(0, 64)
-        acc, rest, lagging = c[m, m], c[m, m], c[m, m]
-        for _ in range(2):
-            for k in range(steps):
-                acc -= a[m, tw.span(k * 64, 64)] @ b[m, m]
-            for k in range(steps):
-                rest -= a[m, tw.span(k * 64, 64)] @ b[m, m]
-                lagging = rest
-        c[m, m], seen[m, m] = acc, lagging
+        m, n, d = tw.span(0, BM), tw.span(0, BN), tw.span(0, 64)
+        acc, other, k = c[m, n], seen[m, n], 0
+        if FORM == "while":
+            while k < steps:
+                acc -= a[m, tw.span(k * 64, 64)] @ b[d, n]
+                k += 1
+        else:
+            for i in range(steps):
+                if FORM == "skipping":
+                    if i != 1:
+                        acc -= a[m, tw.span(i * 64, 64)] @ b[d, n]
+                elif FORM == "nested":
+                    for j in range(i):
+                        acc -= a[m, tw.span(j * 64, 64)] @ b[d, n]
+                else:
+                    acc -= a[m, tw.span(i * 64, 64)] @ b[d, n]
+                if FORM == "shared":
+                    other = acc
+                elif FORM == "swapped":
+                    acc, other = other, acc
+                elif FORM == "restarted" and i == 1:
+                    acc = other
+        c[m, n] = acc
+        if FORM in ("shared", "swapped"):
+            seen[m, n] = other
 
 
-@pytest.mark.parametrize("steps", [0, 1, 3])
-def test_differences_from_loaded_sums(run, steps):
+FUSED_FORMS = ["plain", "while", "skipping", "nested"]
+
+
+@pytest.mark.parametrize("form", [*FUSED_FORMS, "shared", "swapped", "restarted"])
+def test_differences_in_each_kind_of_loop(run, form):
     a, b = matrix(64, 192, "float16"), matrix(64, 64, "float16", seed=1)
-    c, seen = matrix(64, 64, "float32", seed=2), np.zeros((64, 64), "float32")
-    expected = c - 2 * product(a[:, : steps * 64], np.tile(b, (steps, 1)))
-    run(trailing_update, a, b, c, seen, steps)
+    for steps in 0, 1, 3:
+        c, seen = (matrix(64, 64, "float32", seed=seed) for seed in (2, 3))
+        acc, other = c.copy(), seen.copy()
+        run(trailing_update, a, b, c, seen, steps, form)
+        for i in range(steps):
+            for j in {"skipping": {i} - {1}, "nested": range(i)}.get(form, [i]):
+                acc = acc - product(np.hsplit(a, 3)[j], b)
+            after = {"shared": (acc, acc), "swapped": (other, acc)}
+            after["restarted"] = other if i == 1 else acc, other
+            acc, other = after.get(form, (acc, other))
+        check(c, acc)
+        check(seen, other)
+        assert (c == 0).any() and not np.signbit(c[c == 0]).any()
+
+
+@hopper
+@pytest.mark.parametrize("form", FUSED_FORMS)
+def test_differences_of_the_largest_tile_need_no_second_copy(run, form):
+    a, b = matrix(128, 192, "float16"), matrix(64, 256, "float16", seed=1)
+    c, seen = (matrix(128, 256, "float32", seed=seed) for seed in (2, 3))
+    arguments = a, b, c, seen, 3, form, 128, 256
+    terms = {"skipping": [0, 2], "nested": [0, 0, 1]}.get(form, [0, 1, 2])
+    expected = c - sum(product(np.hsplit(a, 3)[j], b) for j in terms)
+    run(trailing_update, *arguments)
     check(c, expected)
-    check(seen, expected)
-    assert (c == 0).any() and not np.signbit(c[c == 0]).any()
+    assert "spilled" not in notes(trailing_update, *arguments)
+    assert "spilled" in notes(trailing_update, *arguments, fma=False)
 
 
 @hopper

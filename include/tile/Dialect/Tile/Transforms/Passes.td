@@ -302,7 +302,7 @@ def StageOperandsPass : Pass<"tile-stage-operands", "::mlir::tile::KernelOp"> {
     | Loaded from global memory with a zero fill, then at most permuted or reshaped | A `tile.copy` into a swizzled buffer, or a `bulk` one into a padded buffer where the tensor mover can make it |
     | A whole block of a shared buffer that nothing writes before the product | Read in place through a `tile.slice`, if the instruction reads shared memory |
     | Computed, where the instruction reads only shared memory, or for many multiply-adds | Stored to a buffer |
-    | A left operand that is computed before its loop: for `tcgen05.mma` always, and for `wgmma` if all operands and their rings still have room | Stored to a buffer |
+    | A left operand that is computed before its loop, of `tcgen05.mma`, or of `wgmma` if all operands and their rings still have room | Stored to a buffer |
     | Any other, and all for which shared memory has no room | Stays in registers |
 
     An instruction that reads shared memory becomes a `tile.mma`. The pass also swizzles each

@@ -3,8 +3,9 @@
 #include "tile/Dialect/Tile/Transforms/FuseSums.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "tile/Analysis/Junction.h"
 #include "tile/Analysis/Values.h"
 #include "tile/Dialect/Tile/IR/TileOps.h"
 #include "tile/Dialect/Tile/Transforms/Passes.h"
@@ -61,39 +62,69 @@ static bool continuesSums(Value tile) {
   return isZero(tile);
 }
 
-/// The steps of `sums -= product`, the last first, if the loop does nothing else with these sums.
-static SmallVector<arith::SubFOp> findSubtractions(scf::ForOp loop, BlockArgument sums) {
+namespace {
+
+/// Sums that a loop carries, and from which it only subtracts products.
+struct Differences {
+  SmallVector<OpOperand *> starts;
   SmallVector<arith::SubFOp> steps;
-  for (Value value = loop.getTiedLoopYieldedValue(sums)->get(); value != sums;
-       value = steps.back().getLhs()) {
-    auto step = value.getDefiningOp<arith::SubFOp>();
-    if (!step || !step.getLhs().hasOneUse() || !step->hasOneUse() ||
-        findProducts(step.getRhs(), loop.getBody()).empty())
-      return {};
-    steps.push_back(step);
+  SmallVector<Value> results;
+};
+
+} // namespace
+
+/// Follows `result` back through the loop's branches and inner loops.
+static std::optional<Differences> findDifferences(Operation *loop, Value result) {
+  Differences found;
+  SetVector<Value> sums(&result, &result + 1);
+  DenseSet<OpOperand *> links;
+  auto follow = [&](OpOperand *use) {
+    if (!links.insert(use).second)
+      return;
+    if (use->getOwner() == loop)
+      found.starts.push_back(use);
+    else
+      sums.insert(use->get());
+  };
+  for (size_t next = 0; next < sums.size(); ++next) {
+    Operation *op = getOwningOp(sums[next]);
+    if (!loop->isAncestor(op))
+      return std::nullopt;
+    if (auto step = dyn_cast<arith::SubFOp>(op);
+        step && !findProducts(step.getRhs(), step->getBlock()).empty()) {
+      found.steps.push_back(step);
+      follow(&step.getLhsMutable());
+      continue;
+    }
+    std::optional<Junction> junction = findJunction(sums[next]);
+    if (!junction || isa<ReduceOp, ScanOp>(op))
+      return std::nullopt;
+    sums.insert_range(junction->members);
+    llvm::for_each(junction->incoming, follow);
   }
-  return steps;
+  for (Value value : sums) {
+    if (value.getDefiningOp() == loop)
+      found.results.push_back(value);
+    else if (!llvm::all_of(value.getUses(), [&](OpOperand &use) { return links.contains(&use); }))
+      return std::nullopt;
+  }
+  return found.steps.empty() ? std::nullopt : std::optional(found);
 }
 
 /// Tensor cores only add, so a loop that subtracts products carries the negative of its sums.
-static void fuseDifferences(scf::ForOp loop) {
+static void fuseDifferences(Operation *loop, const Differences &differences) {
   OpBuilder b(loop);
   // Unlike a change of sign, this leaves terms that cancel at +0.
   auto negate = [&](Value tile) {
-    Value zeros = arith::ConstantOp::create(b, loop.getLoc(), b.getZeroAttr(tile.getType()));
-    return arith::SubFOp::create(b, loop.getLoc(), zeros, tile);
+    Value zeros = arith::ConstantOp::create(b, loop->getLoc(), b.getZeroAttr(tile.getType()));
+    return arith::SubFOp::create(b, loop->getLoc(), zeros, tile);
   };
-  for (BlockArgument sums : loop.getRegionIterArgs()) {
-    SmallVector<arith::SubFOp> steps = findSubtractions(loop, sums);
-    if (steps.empty())
-      continue;
-    for (arith::SubFOp step : steps)
-      fuseInto(step, findProducts(step.getRhs(), loop.getBody()), step.getLhs());
-    OpOperand *start = loop.getTiedLoopInit(sums);
-    b.setInsertionPoint(loop);
+  for (OpOperand *start : differences.starts)
     start->set(negate(start->get()));
-    Value result = loop.getTiedLoopResult(sums);
-    b.setInsertionPointAfter(loop);
+  for (arith::SubFOp step : differences.steps)
+    fuseInto(step, findProducts(step.getRhs(), step->getBlock()), step.getLhs());
+  b.setInsertionPointAfter(loop);
+  for (Value result : differences.results) {
     arith::SubFOp restored = negate(result);
     result.replaceAllUsesExcept(restored, restored);
   }
@@ -107,8 +138,13 @@ struct FuseSumsPass : impl::FuseSumsPassBase<FuseSumsPass> {
     getOperation().walk([&](Operation *op) {
       if (isa<arith::AddIOp>(op) || (mayRound && isa<arith::AddFOp>(op)))
         fuseSum(op, continuesSums);
-      else if (auto loop = dyn_cast<scf::ForOp>(op); loop && mayRound)
-        fuseDifferences(loop);
+    });
+    if (!mayRound)
+      return;
+    getOperation().walk<WalkOrder::PreOrder>([](LoopLikeOpInterface loop) {
+      for (Value result : loop->getResults())
+        if (std::optional<Differences> differences = findDifferences(loop, result))
+          fuseDifferences(loop, *differences);
     });
   }
 };
