@@ -417,6 +417,25 @@ def test_loads_run_ahead_in_registers(run, target, depth, orders):
         assert "stay where" not in text and "cannot run ahead" not in text
 
 
+def test_a_carried_tile_explains_the_loads_that_stay():
+    @tw.kernel
+    def decaying(a, decays, c, LAGS: tw.Const):
+        for _ in tw.grid(1):
+            m, acc = tw.span(0, 64), tw.zeros((64, 64), tw.float32)
+            last = acc
+            for k0 in range(0, a.shape[1], 32):
+                if LAGS:
+                    acc, last = acc + last, decays[m, tw.span(k0, 64)]
+                else:
+                    k = tw.span(k0, 32)
+                    acc = tw.dot(a[m, k], a[k, m], acc * decays[0, k0])
+            c[m, m] = acc
+
+    arguments = matrix(64, 256, "float16"), matrix(64, 256, "float32"), matrix(64, 64, "float32")
+    assert "already carries" in notes(decaying, *arguments, True, target="gfx942")
+    assert "the products' operands do" in notes(decaying, *arguments, False, target="gfx942")
+
+
 @pytest.mark.targets("gfx942", "gfx1250")
 def test_transposed_and_gathered_operands_run_ahead(run, target):
     @tw.kernel

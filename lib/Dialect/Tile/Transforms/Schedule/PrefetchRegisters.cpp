@@ -113,6 +113,9 @@ static scf::ForOp carry(IRRewriter &rewriter, scf::ForOp loop, ValueRange first,
   return cast<scf::ForOp>(**loop.replaceWithAdditionalYields(rewriter, first, false, yield));
 }
 
+/// Marks a loop from `prefetchIntoRegisters` until `prefetchLoads` reaches it.
+constexpr StringLiteral kCarriesOperandsAttr = "tile.carries_operands";
+
 void tile::prefetchIntoRegisters(scf::ForOp loop) {
   DenseSet<Operation *> early;
   SmallVector<CopyGroup> groups = findEarlyGroups(loop, early);
@@ -155,6 +158,7 @@ void tile::prefetchIntoRegisters(scf::ForOp loop) {
     group.wait->getPrevNode()->erase();
     group.wait.erase();
   }
+  loop->setAttr(kCarriesOperandsAttr, rewriter.getUnitAttr());
   emitRemark(loc) << "the loop's loads run one iteration ahead, in registers";
 }
 
@@ -185,16 +189,15 @@ void tile::prefetchLoads(scf::ForOp loop) {
   llvm::erase_if(loads, [&](LoadOp load) {
     return load.getArray().getType().getShared() || load.use_empty();
   });
+  if (loop->removeAttr(kCarriesOperandsAttr)) {
+    for (LoadOp load : loads)
+      if (!llvm::is_contained(loop.getYieldedValues(), load.getResult()))
+        emitRemark(load.getLoc()) << "the load cannot run ahead, since the products' operands do";
+    return;
+  }
   if (loads.empty() || loop->hasAttr(kGridLoopAttr) ||
       (roles && roles.getProducer().isAncestor(loop->getParentRegion())))
     return;
-  if (llvm::any_of(loop.getYieldedValues(), [](Value v) { return v.getDefiningOp<LoadOp>(); })) {
-    for (LoadOp load : loads)
-      if (!llvm::is_contained(loop.getYieldedValues(), load.getResult()))
-        emitRemark(load.getLoc())
-            << "the load cannot run ahead: the loop already carries a loaded tile to its next step";
-    return;
-  }
   auto refuse = [&](StringRef reason) {
     emitRemark(loop.getLoc()) << "the loop's loads stay where they are: " << reason;
   };
@@ -202,6 +205,8 @@ void tile::prefetchLoads(scf::ForOp loop) {
     return refuse("only those of an innermost loop run ahead");
   if (!canRunAhead(loop))
     return refuse("an atomic orders memory; give it order=\"relaxed\"");
+  if (llvm::any_of(loop.getYieldedValues(), [](Value v) { return v.getDefiningOp<LoadOp>(); }))
+    return refuse("it already carries a loaded tile to its next step");
 
   Writes writes(loop);
   DenseSet<Operation *> early;
