@@ -106,30 +106,40 @@ def trailing_update(a, b, c, seen, steps, FORM: tw.Const, BM: tw.Const = 64, BN:
                     acc, other = other, acc
                 elif FORM == "restarted" and i == 1:
                     acc = other
+                elif FORM == "stored":
+                    seen[m, n] = acc
+                elif FORM == "saved" and i == 2:
+                    other = acc
         c[m, n] = acc
-        if FORM in ("shared", "swapped"):
+        if FORM in ("shared", "swapped", "saved"):
             seen[m, n] = other
 
 
 FUSED_FORMS = ["plain", "while", "skipping", "nested"]
 
 
-@pytest.mark.parametrize("form", [*FUSED_FORMS, "shared", "swapped", "restarted"])
+@pytest.mark.parametrize(
+    "form", [*FUSED_FORMS, "shared", "swapped", "restarted", "stored", "saved"]
+)
 def test_differences_in_each_kind_of_loop(run, form):
     a, b = matrix(64, 192, "float16"), matrix(64, 64, "float16", seed=1)
     for steps in 0, 1, 3:
         c, seen = (matrix(64, 64, "float32", seed=seed) for seed in (2, 3))
+        seen[0, 0] = -0.0
         acc, other = c.copy(), seen.copy()
         run(trailing_update, a, b, c, seen, steps, form)
         for i in range(steps):
             for j in {"skipping": {i} - {1}, "nested": range(i)}.get(form, [i]):
                 acc = acc - product(np.hsplit(a, 3)[j], b)
-            after = {"shared": (acc, acc), "swapped": (other, acc)}
+            after = {"shared": (acc, acc), "stored": (acc, acc), "swapped": (other, acc)}
+            after["saved"] = acc, acc if i == 2 else other
             after["restarted"] = other if i == 1 else acc, other
             acc, other = after.get(form, (acc, other))
         check(c, acc)
         check(seen, other)
-        assert (c == 0).any() and not np.signbit(c[c == 0]).any()
+        assert steps or np.signbit(seen[0, 0])
+        if form in FUSED_FORMS:
+            assert (c == 0).any() and not np.signbit(c[c == 0]).any()
 
 
 @hopper

@@ -66,23 +66,25 @@ namespace {
 
 /// Sums that a loop carries, and from which it only subtracts products.
 struct Differences {
-  SmallVector<OpOperand *> starts;
+  OpOperand *start = nullptr;
   SmallVector<arith::SubFOp> steps;
   SmallVector<Value> results;
 };
 
 } // namespace
 
-/// Follows `result` back through the loop's branches and inner loops.
+/// Follows `result` back through the loop's branches and inner loops. All that it meets will change
+/// sign, so nothing else in the loop may read it, and no other variable may merge with it.
 static std::optional<Differences> findDifferences(Operation *loop, Value result) {
   Differences found;
   SetVector<Value> sums(&result, &result + 1);
   DenseSet<OpOperand *> links;
+  SmallVector<OpOperand *> starts;
   auto follow = [&](OpOperand *use) {
     if (!links.insert(use).second)
       return;
     if (use->getOwner() == loop)
-      found.starts.push_back(use);
+      starts.push_back(use);
     else
       sums.insert(use->get());
   };
@@ -97,7 +99,7 @@ static std::optional<Differences> findDifferences(Operation *loop, Value result)
       continue;
     }
     std::optional<Junction> junction = findJunction(sums[next]);
-    if (!junction || isa<ReduceOp, ScanOp>(op))
+    if (!junction || !isa<RegionBranchOpInterface>(op))
       return std::nullopt;
     sums.insert_range(junction->members);
     llvm::for_each(junction->incoming, follow);
@@ -108,7 +110,10 @@ static std::optional<Differences> findDifferences(Operation *loop, Value result)
     else if (!llvm::all_of(value.getUses(), [&](OpOperand &use) { return links.contains(&use); }))
       return std::nullopt;
   }
-  return found.steps.empty() ? std::nullopt : std::optional(found);
+  if (found.steps.empty() || starts.size() != 1)
+    return std::nullopt;
+  found.start = starts.front();
+  return found;
 }
 
 /// Tensor cores only add, so a loop that subtracts products carries the negative of its sums.
@@ -119,8 +124,7 @@ static void fuseDifferences(Operation *loop, const Differences &differences) {
     Value zeros = arith::ConstantOp::create(b, loop->getLoc(), b.getZeroAttr(tile.getType()));
     return arith::SubFOp::create(b, loop->getLoc(), zeros, tile);
   };
-  for (OpOperand *start : differences.starts)
-    start->set(negate(start->get()));
+  differences.start->set(negate(differences.start->get()));
   for (arith::SubFOp step : differences.steps)
     fuseInto(step, findProducts(step.getRhs(), step->getBlock()), step.getLhs());
   b.setInsertionPointAfter(loop);
